@@ -1,5 +1,5 @@
-import type { LogEvent } from '../lib/local/lambda/logs.ts';
 import type { Process } from '../lib/local/processes.ts';
+import type { LogEvent } from '../lib/local/stack/lambda/logs.ts';
 import { NAMESPACE } from './load/widgets.ts';
 import { scrape, sumOf } from './prometheus.ts';
 import type { Rig } from './rig.ts';

@@ -1,4 +1,4 @@
-import { formatTable } from '../lib/cli/output.ts';
+import { formatTable } from '../lib/cli/shell/output.ts';
 
 /** One row of the report. Lower is better, and `value` is the median of the rounds. */
 export interface Figure {

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
-import { wholeNumber } from '../lib/cli/command.ts';
-import { printJson } from '../lib/cli/output.ts';
+import { wholeNumber } from '../lib/cli/shell/command.ts';
+import { printJson } from '../lib/cli/shell/output.ts';
 import { messageOf } from '../lib/kube/errors.ts';
 import { upstreamPath } from '../test/support/upstream.ts';
 import { type Figure, formatReport } from './figure.ts';

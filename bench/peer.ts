@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { groupOf } from '../lib/kube/objects.ts';
-import { installObjects } from '../lib/local/install.ts';
+import { installObjects } from '../lib/local/cluster/install.ts';
 import { freePort, LOOPBACK } from '../lib/local/ports.ts';
 import { cacheDirectory, runWithProgress } from '../lib/toolchain/tools.js';
 import type { Start } from './contenders.ts';

@@ -1,6 +1,6 @@
 import { App, Stack } from 'aws-cdk-lib';
-import { acceptBareContext } from './context.ts';
 import { Outboard } from './outboard.ts';
+import { acceptBareContext } from './settings/context.ts';
 
 try {
   const app = new App();

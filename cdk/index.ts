@@ -1,11 +1,11 @@
-export { bundleForConfigMap } from './bundle.ts';
-export type { ClusterProps, EksProps } from './clusters.ts';
+export { bundleForConfigMap } from './compute/bundle.ts';
 export {
   ControllerFunction,
   type ControllerProps,
   type FunctionPlan,
   type Infrastructure,
-} from './controller-function.ts';
+} from './compute/controller-function.ts';
+export type { Webhook, WebhookProps } from './compute/webhook.ts';
 export { Outboard } from './outboard.ts';
-export type { OutboardProps } from './props.ts';
-export type { Webhook, WebhookProps } from './webhook.ts';
+export type { ClusterProps, EksProps } from './settings/clusters.ts';
+export type { OutboardProps } from './settings/props.ts';

@@ -4,15 +4,15 @@ import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { AttributeType, BillingMode, Table, TableEncryption } from 'aws-cdk-lib/aws-dynamodb';
 import type { IManagedPolicy } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
-import { PARTITION_KEY, TTL_ATTRIBUTE } from '../lib/runtime/table-layout.ts';
-import { controllerAlarms } from './alarms.ts';
-import { ControllerFunction } from './controller-function.ts';
-import { createDashboard } from './dashboard.ts';
-import { Fleet } from './fleet.ts';
-import { acknowledge } from './function-base.ts';
+import { PARTITION_KEY, TTL_ATTRIBUTE } from '../lib/formats/table-layout.ts';
+import { Fleet } from './access/fleet.ts';
+import { ControllerFunction } from './compute/controller-function.ts';
+import { acknowledge } from './compute/function-base.ts';
+import { Webhook } from './compute/webhook.ts';
+import { controllerAlarms } from './monitoring/alarms.ts';
+import { createDashboard } from './monitoring/dashboard.ts';
 import { addOutputs } from './outputs.ts';
-import { type OutboardProps, resolveProps } from './props.ts';
-import { Webhook } from './webhook.ts';
+import { type OutboardProps, resolveProps } from './settings/props.ts';
 
 const MAX_STACK_RESOURCES = 500;
 

@@ -3,13 +3,13 @@ import { dirname } from 'node:path';
 import { CfnOutput, Stack } from 'aws-cdk-lib';
 import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import { declarationOf } from '../lib/controller/declaration.ts';
-import { bundleForConfigMap } from './bundle.ts';
-import type { Cluster } from './clusters.ts';
-import { DESCRIPTION_VERSION, type Description, OUTPUTS } from './description.ts';
-import type { Fleet } from './fleet.ts';
-import { scratchPath } from './function-base.ts';
+import { DESCRIPTION_VERSION, type Description, OUTPUTS } from '../lib/formats/description.ts';
+import type { Fleet } from './access/fleet.ts';
+import { bundleForConfigMap } from './compute/bundle.ts';
+import { scratchPath } from './compute/function-base.ts';
 import { ownModule } from './modules.ts';
 import type { Outboard } from './outboard.ts';
+import type { Cluster } from './settings/clusters.ts';
 
 /** Says in the stack's outputs all that a command needs to know. */
 export function addOutputs(outboard: Outboard, fleet: Fleet, clusters: readonly Cluster[]): void {

@@ -1,8 +1,9 @@
 // `npm run example -- NAME` plays examples/NAME/play.ts on a local runtime of its own.
+
 import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { pollUntil } from '../lib/io/poll.ts';
 import { messageOf } from '../lib/kube/errors.ts';
 import { LocalRuntime } from '../lib/local/runtime.ts';
 import type { Play, Stage } from './play.ts';
@@ -35,13 +36,9 @@ const stage: Stage = {
     return runtime;
   },
   async until(what, probe) {
-    for (const limit = Date.now() + STEP_LIMIT_MS; Date.now() < limit; await sleep(100)) {
-      const value = await probe();
-      if (!value) continue;
-      console.log(`ok: ${what}`);
-      return value;
-    }
-    throw new Error(`gave up waiting until ${what}`);
+    const value = await pollUntil(what, probe, { everyMs: 100, forMs: STEP_LIMIT_MS });
+    console.log(`ok: ${what}`);
+    return value;
   },
 };
 

@@ -1,4 +1,5 @@
 export { z } from 'zod';
+export { readAwsSecret } from './aws/secrets.ts';
 export {
   type ConditionUpdate,
   findCondition,
@@ -25,6 +26,7 @@ export { deleteLeftovers } from './controller/leftovers.ts';
 export * from './controller/predicates.ts';
 export { done, type Result, requeueAfter, TerminalError } from './controller/result.ts';
 export { allow } from './controller/rules.ts';
+export { readCapped } from './io/streams.ts';
 export * from './kube/builtin-kinds.ts';
 export type { Cache } from './kube/cache.ts';
 export type { Client } from './kube/client.ts';
@@ -34,6 +36,7 @@ export {
   type Condition,
   type Draft,
   describeObject,
+  isControlledBy,
   type Kind,
   type KubeObject,
   type ObjectMeta,
@@ -46,4 +49,3 @@ export {
 export { type Readiness, readinessOf } from './kube/readiness.ts';
 export { secretText } from './kube/secrets.ts';
 export { type LabelSelector, matchesSelector } from './kube/selectors.ts';
-export { readAwsSecret } from './runtime/secrets.ts';

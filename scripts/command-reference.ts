@@ -1,5 +1,5 @@
 // Writes docs/commands.md from the commands' own help.
-import { commandNames, helpFor, loadCommand } from '../lib/cli/help.ts';
+import { commandNames, helpFor, loadCommand } from '../lib/cli/shell/help.ts';
 import { emitDoc } from './generated-doc.ts';
 
 const INTRODUCTION = `# Commands

@@ -1,5 +1,5 @@
 import { ConfigMap, describeObject, type KubeObject, type Unstructured } from 'outboard';
-import type { LocalCluster } from '../../lib/local/cluster.ts';
+import type { LocalCluster } from '../../lib/local/cluster/cluster.ts';
 import { historyKey } from './history.ts';
 import type { Violation } from './history-checks.ts';
 import { NAMESPACE, ObjectSet, PLAIN, SUBJECTS, WISH_ANNOTATION, type Wish } from './subjects.ts';

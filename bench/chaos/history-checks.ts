@@ -1,4 +1,4 @@
-import { parseMessage } from '../../lib/runtime/parse-message.ts';
+import { parseMessage } from '../../lib/formats/parse-message.ts';
 import { type Entry, historyKey, runsByKey } from './history.ts';
 
 export interface Violation {

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { wholeNumber } from '../../lib/cli/command.ts';
+import { wholeNumber } from '../../lib/cli/shell/command.ts';
 import { messageOf } from '../../lib/kube/errors.ts';
 import { brokenLease } from './faults/aws.ts';
 import { FAULT_NAMES } from './faults/plan.ts';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigMap, ConnectionError, KubeError } from 'outboard';
-import type { LocalCluster } from '../../lib/local/cluster.ts';
+import type { LocalCluster } from '../../lib/local/cluster/cluster.ts';
 import { historyKey } from './history.ts';
 import type { Random } from './random.ts';
 import type { Rig } from './rig.ts';

@@ -1,4 +1,4 @@
-import { Sandbox } from '../../lib/local/lambda/sandbox.ts';
+import { Sandbox } from '../../lib/local/stack/lambda/sandbox.ts';
 import { figure, ratios, withSpread } from '../figure.ts';
 import { type Measure, repeat } from '../measure.ts';
 

@@ -1,5 +1,5 @@
-import type { AwsCall } from '../../lib/local/aws/gateway.ts';
-import type { LogEvent } from '../../lib/local/lambda/logs.ts';
+import type { AwsCall } from '../../lib/local/stack/aws/gateway.ts';
+import type { LogEvent } from '../../lib/local/stack/lambda/logs.ts';
 import { type Contender, startOutboard, withContender } from '../contenders.ts';
 import { figure, short } from '../figure.ts';
 import type { Measure } from '../measure.ts';

@@ -4,7 +4,7 @@ import { Platform } from 'aws-cdk-lib/aws-ecr-assets';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import type { PulumiController } from '../../lib/pulumi/options.ts';
-import type { FunctionPlan } from '../controller-function.ts';
+import type { FunctionPlan } from '../compute/controller-function.ts';
 import { type Architecture, commonArchitecture } from './architecture.ts';
 import { type Binaries, findBinaries, isForThisMachine } from './binaries.ts';
 import { bytesIn, filesIn, place } from './files.ts';

@@ -3,7 +3,7 @@ import { KubeEvent, Namespace, Secret } from 'outboard';
 import { AGENT_SECRET } from '../../functions/compass/configurator.ts';
 import { ANNOTATIONS, CompassManagerMapping, Kyma, LABELS } from '../../functions/compass/kinds.ts';
 import { readSettings } from '../../functions/compass/settings.ts';
-import { installObjects } from '../../lib/local/install.ts';
+import { installObjects } from '../../lib/local/cluster/install.ts';
 import type { Play, Stage } from '../play.ts';
 import { DirectorStandIn } from './director-stand-in.ts';
 import { KYMA_CRD, putKubeconfig, reportModule, sampleKyma } from './objects.ts';

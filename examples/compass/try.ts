@@ -5,11 +5,11 @@ import { CustomResourceDefinition, Namespace } from 'outboard';
 import { AGENT_SECRET } from '../../functions/compass/configurator.ts';
 import { Kyma } from '../../functions/compass/kinds.ts';
 import { readSettings } from '../../functions/compass/settings.ts';
+import { runningState } from '../../lib/deployment/local-state.ts';
 import { Client } from '../../lib/kube/client.ts';
 import { Connection } from '../../lib/kube/connection.ts';
 import { parseKubeconfig } from '../../lib/kube/kubeconfig.ts';
-import { installObjects } from '../../lib/local/install.ts';
-import { runningState } from '../../lib/local/state.ts';
+import { installObjects } from '../../lib/local/cluster/install.ts';
 import { DirectorStandIn } from './director-stand-in.ts';
 import { KYMA_CRD, putKubeconfig, reportModule, sampleKyma } from './objects.ts';
 

@@ -1,4 +1,4 @@
-import { defineController, deleteLeftovers, done, type Result, requeueAfter } from 'outboard';
+import { defineController, deleteLeftovers, done, isControlledBy, type Result, requeueAfter } from 'outboard';
 import {
   ClusterObjectDeployment,
   ClusterObjectSet,
@@ -10,7 +10,7 @@ import {
   templateHash,
 } from 'outboard/phases';
 import { archiveSuperseded, pruneHistory } from './retire.ts';
-import { createSet, currentOf, isControlledBy, listSets } from './revisions.ts';
+import { createSet, currentOf, listSets } from './revisions.ts';
 import { isRetired, revisionNumber } from './set-state.ts';
 import { type DeploymentContext, type DeploymentObject, reportRefusal, reportRollout } from './status.ts';
 

@@ -1,4 +1,12 @@
-import { type Client, hasStatus, matchesSelector, messageOf, ownedBy, sameJson } from 'outboard';
+import {
+  type Client,
+  hasStatus,
+  isControlledBy,
+  matchesSelector,
+  messageOf,
+  ownedBy,
+  sameJson,
+} from 'outboard';
 import { familyOf, isRefusal, PreflightError } from 'outboard/phases';
 import { isRetired, revisionNumber, type SetObject } from './set-state.ts';
 import type { DeploymentObject } from './status.ts';
@@ -24,12 +32,6 @@ export async function listSets(client: Client, deployment: DeploymentObject): Pr
 export function currentOf(sets: readonly SetObject[], hash: string): SetObject | undefined {
   const newest = sets.at(-1);
   return newest?.metadata.annotations?.[HASH_ANNOTATION] === hash ? newest : undefined;
-}
-
-export function isControlledBy({ metadata }: SetObject, deployment: DeploymentObject): boolean {
-  return (metadata.ownerReferences ?? []).some(
-    ({ controller, uid }) => controller && uid === deployment.metadata.uid,
-  );
 }
 
 /** Makes the set for the present template, unless its name belongs to another. */

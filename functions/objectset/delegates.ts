@@ -2,6 +2,7 @@ import {
   type Client,
   type ConditionUpdate,
   type Draft,
+  isControlledBy,
   Namespace,
   type ObjectOf,
   ownedBy,
@@ -105,7 +106,7 @@ export class Delegates {
   /** Returns false while the phase's delegate is still going. */
   async teardown(phase: Phase): Promise<boolean> {
     const delegate = this.#byName.get(delegateName(this.#set, phase));
-    if (!delegate || !this.#controls(delegate)) return true;
+    if (!delegate || !isControlledBy(delegate, this.#set)) return true;
     const { metadata } = delegate;
     await refusable(metadata.name, async () => {
       if (!metadata.deletionTimestamp)
@@ -123,7 +124,7 @@ export class Delegates {
     const live = this.#byName.get(name);
     if (!live) return this.#write(name, () => this.#client.create(this.#kind, wanted));
 
-    const isOurs = this.#controls(live);
+    const isOurs = isControlledBy(live, this.#set);
     if (isOurs && sameJson(live.spec, wanted.spec)) return live;
     // One that was orphaned may be taken back; one that serves another set or class may not.
     const owners = live.metadata.ownerReferences ?? [];
@@ -171,11 +172,7 @@ export class Delegates {
   }
 
   #ours(): Delegate[] {
-    return [...this.#byName.values()].filter((delegate) => this.#controls(delegate));
-  }
-
-  #controls({ metadata: { ownerReferences = [] } }: Delegate): boolean {
-    return ownerReferences.some(({ controller, uid }) => controller && uid === this.#set.metadata.uid);
+    return [...this.#byName.values()].filter((delegate) => isControlledBy(delegate, this.#set));
   }
 }
 

@@ -1,8 +1,8 @@
 import { parseArgs } from 'node:util';
+import { printable } from '../io/text.ts';
 import { messageOf } from '../kube/errors.ts';
-import { type Command, type Flags, type FlagValues, UsageError } from './command.ts';
-import { commandNames, helpFor, loadCommand, overview } from './help.ts';
-import { printable } from './output.ts';
+import { type Command, type Flags, type FlagValues, UsageError } from './shell/command.ts';
+import { commandNames, helpFor, loadCommand, overview } from './shell/help.ts';
 
 async function main(args: string[]): Promise<number> {
   const names = commandNames();

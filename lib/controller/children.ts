@@ -4,6 +4,7 @@ import {
   type Draft,
   describeObject,
   groupKind,
+  isControlledBy,
   type Kind,
   type KubeObject,
   type ObjectName,
@@ -55,7 +56,7 @@ export class Children {
     this.#applied.add(identity(kind, { metadata }));
 
     const live = await this.#occupantOf(kind, metadata);
-    if (live && !this.#controls(live)) {
+    if (live && !isControlledBy(live, this.#owner)) {
       throw new Error(
         `${child} exists and is not controlled by ${describeObject(this.#owner)}; delete or rename it`,
       );
@@ -73,7 +74,11 @@ export class Children {
       await deleteLeftovers(this.#client, kind, children, this.#owner);
       for (const child of children) {
         const { metadata } = child;
-        if (this.#applied.has(identity(kind, child)) || metadata.deletionTimestamp || !this.#controls(child))
+        if (
+          this.#applied.has(identity(kind, child)) ||
+          metadata.deletionTimestamp ||
+          !isControlledBy(child, this.#owner)
+        )
           continue;
         await this.#client.delete(kind, metadata, { preconditions: { uid: metadata.uid } });
       }
@@ -87,14 +92,6 @@ export class Children {
     if (live?.metadata.labels?.[CONTROLLER_LABEL] !== this.#controller.name) return live;
     const wasLeftover = await deleteLeftovers(this.#client, kind, [live], this.#owner);
     return wasLeftover ? this.#client.find(kind, name) : live;
-  }
-
-  #controls({ metadata }: KubeObject): boolean {
-    return (
-      metadata.ownerReferences?.some(
-        ({ uid, controller }) => controller && uid === this.#owner.metadata.uid,
-      ) ?? false
-    );
   }
 }
 

@@ -1,9 +1,9 @@
+import type { PolicyRule } from '../formats/declaration.ts';
+import type { OwnerLink, Predicate } from '../formats/routes.ts';
 import type { Kind, KubeObject, ObjectName, ObjectOf } from '../kube/objects.ts';
 import type { LabelSelector } from '../kube/selectors.ts';
 import type { Context, RunContext, Target } from './context.ts';
 import type { Result } from './result.ts';
-import type { OwnerLink, Predicate } from './routes.ts';
-import type { PolicyRule } from './rules.ts';
 import { resolveSettings, type Settings, type SettingsOptions } from './settings.ts';
 
 export type AnyKind = Kind<KubeObject, unknown>;

@@ -1,19 +1,13 @@
+import type { Declaration } from '../formats/declaration.ts';
+import type { DynamicRoute, Predicate, Route, Routing } from '../formats/routes.ts';
+import { SYSTEM_NAMESPACE, watchListName } from '../formats/watch-list.ts';
 import { ConfigMap, KubeEvent } from '../kube/builtin-kinds.ts';
-import { groupKind, type Unstructured } from '../kube/objects.ts';
+import { groupKind } from '../kube/objects.ts';
 import { formatSelector } from '../kube/selectors.ts';
 import type { AnyKind, Controller, OwnsOptions, PolicyRule, RouteOptions } from './controller.ts';
 import { crdOf } from './crd.ts';
 import { isDefined } from './kind.ts';
-import type { DynamicRoute, Predicate, Route, Routing } from './routes.ts';
 import { allow } from './rules.ts';
-import { SYSTEM_NAMESPACE, watchListName } from './watch-list.ts';
-
-/** What a cluster must know of a controller, as JSON. */
-export interface Declaration extends Routing {
-  name: string;
-  crds: Unstructured[];
-  rules: PolicyRule[];
-}
 
 const ALL_BUT_STATUS: Predicate[] = ['generation', 'labels', 'annotations', 'ownerReferences'];
 

@@ -1,9 +1,8 @@
 import type { Client } from '../kube/client.ts';
+import { retryingConflicts } from '../kube/conflicts.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { sameJson } from '../kube/json.ts';
 import { describeObject, type Kind, type KubeObject } from '../kube/objects.ts';
-
-const MAX_ATTEMPTS = 5;
 
 /** Adds a finalizer unless it is there, and updates `object.metadata.finalizers`. */
 export async function addFinalizer(
@@ -34,28 +33,31 @@ async function editFinalizers(
   { metadata }: KubeObject,
   edit: (names: string[]) => string[],
 ): Promise<boolean> {
-  for (let attempt = 1; ; attempt++) {
+  let isGone = false;
+  const write = async (): Promise<boolean> => {
+    if (isGone) return false;
     const wanted = edit(metadata.finalizers ?? []);
     if (sameJson(wanted, metadata.finalizers ?? [])) return true;
-    try {
-      // The list is replaced whole, so it must still be the one that we read.
-      const written = await client.patch(kind, metadata, [
-        { op: 'test', path: '/metadata/uid', value: metadata.uid },
-        {
-          op: 'test',
-          path: '/metadata/finalizers',
-          value: metadata.finalizers?.length ? metadata.finalizers : null,
-        },
-        { op: 'add', path: '/metadata/finalizers', value: wanted },
-      ]);
-      metadata.finalizers = wanted;
-      return written.metadata.uid === metadata.uid;
-    } catch (error) {
-      if (!hasStatus(error, 404, 409, 422) || attempt === MAX_ATTEMPTS) throw error;
-      const live = await client.find(kind, metadata);
-      if (!live || live.metadata.uid !== metadata.uid) return false;
-      if (sameJson(live.metadata.finalizers, metadata.finalizers)) throw error;
-      metadata.finalizers = live.metadata.finalizers;
-    }
-  }
+    // The list is replaced whole, so it must still be the one that we read.
+    const written = await client.patch(kind, metadata, [
+      { op: 'test', path: '/metadata/uid', value: metadata.uid },
+      {
+        op: 'test',
+        path: '/metadata/finalizers',
+        value: metadata.finalizers?.length ? metadata.finalizers : null,
+      },
+      { op: 'add', path: '/metadata/finalizers', value: wanted },
+    ]);
+    metadata.finalizers = wanted;
+    return written.metadata.uid === metadata.uid;
+  };
+  return retryingConflicts(write, async (error) => {
+    if (!hasStatus(error, 404, 409, 422)) return false;
+    const live = await client.find(kind, metadata);
+    isGone = !live || live.metadata.uid !== metadata.uid;
+    if (isGone) return true;
+    if (sameJson(live?.metadata.finalizers, metadata.finalizers)) return false;
+    metadata.finalizers = live?.metadata.finalizers;
+    return true;
+  });
 }

@@ -1,4 +1,4 @@
-import type { Predicate } from './routes.ts';
+import type { Predicate } from '../formats/routes.ts';
 
 /** The spec changed. For a kind with no generation, such as ConfigMap, any change counts. */
 export const generationChanged: Predicate = 'generation';

@@ -1,13 +1,5 @@
+import type { PolicyRule } from '../formats/declaration.ts';
 import { groupOf, type Kind, type KubeObject } from '../kube/objects.ts';
-
-export interface PolicyRule {
-  apiGroups: string[];
-  resources: string[];
-  verbs: string[];
-  resourceNames?: string[];
-  /** Grants the rule in this namespace only. */
-  namespace?: string;
-}
 
 /** The RBAC rule for a kind, or for one of its subresources. */
 export function allow(kind: Kind<KubeObject, unknown>, verbs: string[], subresource?: string): PolicyRule {

@@ -1,4 +1,5 @@
 import type { Client, JsonPatchOperation } from '../kube/client.ts';
+import { retryingConflicts } from '../kube/conflicts.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { cloneJson, sameJson } from '../kube/json.ts';
 import { type Condition, describeObject, type Kind, type KubeObject } from '../kube/objects.ts';
@@ -7,8 +8,6 @@ import { hasStandardStatus } from './kind.ts';
 
 type Status = Record<string, unknown> & { conditions?: Condition[] };
 type WithStatus = KubeObject & { status?: Status };
-
-const MAX_ATTEMPTS = 4;
 
 /** Writes one object's status during one run, and only what differs from the stored one. */
 export class StatusWriter {
@@ -29,7 +28,7 @@ export class StatusWriter {
 
   async write(fields: Status, updates: ConditionUpdate[]): Promise<void> {
     const { metadata } = this.#object;
-    for (let attempt = 1; ; attempt++) {
+    const send = async (): Promise<void> => {
       const changes = this.#changes(fields, updates);
       if (changes.length === 0) return;
       // Testing the UID and not the resourceVersion lets the write through while the spec is being edited.
@@ -37,19 +36,18 @@ export class StatusWriter {
         { op: 'test', path: '/metadata/uid', value: metadata.uid },
         ...changes,
       ];
-      try {
-        this.#remember(await this.#client.patch(this.#kind, metadata, patch, { subresource: 'status' }));
-        return;
-      } catch (error) {
-        if (!hasStatus(error, 422) || attempt === MAX_ATTEMPTS) throw error;
-        const live = await this.#client.get(this.#kind, metadata);
-        if (live.metadata.uid !== metadata.uid)
-          throw new Error(`${describeObject(live)} was replaced during the run`);
-        // With no rival writer, the 422 is about our own values.
-        if (sameJson(live.status, this.#stored)) throw error;
-        this.#remember(live);
-      }
-    }
+      this.#remember(await this.#client.patch(this.#kind, metadata, patch, { subresource: 'status' }));
+    };
+    await retryingConflicts(send, async (error) => {
+      if (!hasStatus(error, 422)) return false;
+      const live = await this.#client.get(this.#kind, metadata);
+      if (live.metadata.uid !== metadata.uid)
+        throw new Error(`${describeObject(live)} was replaced during the run`);
+      // With no rival writer, the 422 is about our own values.
+      if (sameJson(live.status, this.#stored)) return false;
+      this.#remember(live);
+      return true;
+    });
   }
 
   #changes(fields: Status, updates: ConditionUpdate[]): JsonPatchOperation[] {

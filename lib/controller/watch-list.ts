@@ -1,20 +1,11 @@
+import { encodeWatchListEntry, SYSTEM_NAMESPACE, watchListName } from '../formats/watch-list.ts';
 import { ConfigMap } from '../kube/builtin-kinds.ts';
 import type { Client } from '../kube/client.ts';
-import { isRecord } from '../kube/json.ts';
 import { groupKind, type Kind, type KubeObject, versionOf } from '../kube/objects.ts';
-
-// A watch list is a ConfigMap in which a controller tells the forwarder of the kinds that it has met.
-// Each kind is one key, so sandboxes that register at the same time never conflict.
-
-export const SYSTEM_NAMESPACE = 'outboard-system';
-export const WATCH_LIST_LABEL = 'outboard.dev/watch-list';
 
 type AnyKind = Kind<KubeObject, unknown>;
 
-export function watchListName(controller: string): string {
-  return `outboard-watches-${controller}`;
-}
-
+/** Tells the forwarder to watch kinds that the controller has met at run time. */
 export async function registerKinds(
   client: Client,
   controller: string,
@@ -29,21 +20,7 @@ export async function registerKinds(
     );
   }
   const changed = kinds
-    .map(({ apiVersion, kind, plural, namespaced }): [string, string] => [
-      `${versionOf({ apiVersion })}.${groupKind({ apiVersion, kind })}`,
-      JSON.stringify({ v: 1, apiVersion, kind, plural, namespaced }),
-    ])
+    .map((kind): [string, string] => [`${versionOf(kind)}.${groupKind(kind)}`, encodeWatchListEntry(kind)])
     .filter(([key, entry]) => list.data?.[key] !== entry);
   if (changed.length > 0) await client.patch(ConfigMap, name, { data: Object.fromEntries(changed) });
-}
-
-export function parseWatchListEntry(text: string): AnyKind {
-  const entry: unknown = JSON.parse(text);
-  if (isRecord(entry) && entry.v === 1) {
-    const { apiVersion, kind, plural, namespaced } = entry;
-    if (typeof apiVersion === 'string' && typeof kind === 'string' && typeof plural === 'string') {
-      return { apiVersion, kind, plural, namespaced: namespaced === true };
-    }
-  }
-  throw new Error('expected {"v":1} with apiVersion, kind, plural and namespaced');
 }

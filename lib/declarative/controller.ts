@@ -3,15 +3,15 @@ import { type Controller, type ControllerOptions, defineController } from '../co
 import { type Result, requeueAfter, TerminalError } from '../controller/result.ts';
 import { messageOf } from '../kube/errors.ts';
 import { groupOf, type Kind, type ObjectOf } from '../kube/objects.ts';
-import { Background } from './background.ts';
-import { LayerError } from './input/limits.ts';
 import { install } from './install.ts';
-import { MANAGED, OWNER_ANNOTATION } from './marks.ts';
-import { Memo } from './memo.ts';
 import { type DeclarativeOptions, type Settings, withDefaults } from './options.ts';
+import { MANAGED, OWNER_ANNOTATION } from './ownership/marks.ts';
+import { uninstall } from './prune/uninstall.ts';
 import { Failure } from './run.ts';
-import { type Owner, Reporter } from './status.ts';
-import { uninstall } from './uninstall.ts';
+import { LayerError } from './source/input/limits.ts';
+import { Background } from './state/background.ts';
+import { Memo } from './state/memo.ts';
+import { type Owner, Reporter } from './state/status.ts';
 
 type OwnerKind = Kind<Owner, unknown>;
 type Supplied = 'for' | 'reconcile' | 'finalize' | 'reconcileDeleting' | 'children' | 'ownsDynamic';

@@ -7,6 +7,6 @@ export type {
   TargetCluster,
   Transform,
 } from './options.ts';
-export { type Layer, type OciSource, ociLayer, parseObjects } from './source.ts';
-export { type DeclarativeStatus, declarativeStatus, type Verdict } from './status.ts';
+export { type Layer, type OciSource, ociLayer, parseObjects } from './source/source.ts';
+export { type DeclarativeStatus, declarativeStatus, type Verdict } from './state/status.ts';
 export { KYMA_NAME_LABEL, kymaCluster, TargetGoneError } from './target.ts';

@@ -1,14 +1,14 @@
 import { type Result, requeueAfter } from '../controller/result.ts';
 import type { KubeObject } from '../kube/objects.ts';
-import { type Convergence, converge, prepare, resolveLayer } from './converge.ts';
-import { ensureResource } from './default-resource.ts';
+import { type Convergence, converge, prepare, resolveLayer } from './apply/converge.ts';
+import { ensureResource } from './default-resource/default-resource.ts';
+import { stateOf } from './default-resource/resource-state.ts';
 import { runHooks } from './hooks.ts';
-import { leftOver, usesOf } from './inventory.ts';
-import { type Removal, removeAll } from './remove.ts';
-import { stateOf } from './resource-state.ts';
+import { type Removal, removeAll } from './prune/remove.ts';
 import { Failure, type Run, type RunWithoutTarget, step, together } from './run.ts';
-import type { Layer } from './source.ts';
-import { INSTALLATION, summarize, type Verdict } from './status.ts';
+import type { Layer } from './source/source.ts';
+import { leftOver, usesOf } from './state/inventory.ts';
+import { INSTALLATION, summarize, type Verdict } from './state/status.ts';
 import { connectTarget } from './target.ts';
 
 const GUARD = 'resource syncTarget diff detected but in same oci layer, prevent sync resource to be deleted';

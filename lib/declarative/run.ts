@@ -1,8 +1,8 @@
 import { hasStatus, messageOf } from '../kube/errors.ts';
-import type { Background } from './background.ts';
-import type { Memo } from './memo.ts';
 import type { HookContext, Settings } from './options.ts';
-import type { Owner, Reporter } from './status.ts';
+import type { Background } from './state/background.ts';
+import type { Memo } from './state/memo.ts';
+import type { Owner, Reporter } from './state/status.ts';
 
 /** One reconcile of one owner. */
 export interface Run {

@@ -1,15 +1,15 @@
+import type { ForwardedController } from '../formats/forwarder-config.ts';
 import {
   parseWatchListEntry,
   SYSTEM_NAMESPACE,
   WATCH_LIST_LABEL,
   watchListName,
-} from '../controller/watch-list.ts';
+} from '../formats/watch-list.ts';
 import { ConfigMap } from '../kube/builtin-kinds.ts';
 import type { Connection } from '../kube/connection.ts';
 import { messageOf } from '../kube/errors.ts';
 import { listAndWatch } from '../kube/list-watch.ts';
 import type { ObjectOf } from '../kube/objects.ts';
-import type { ForwardedController } from './config.ts';
 import type { Subscription } from './kind-watch.ts';
 import { log } from './log.ts';
 

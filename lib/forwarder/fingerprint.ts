@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { Predicate } from '../controller/routes.ts';
+import type { Predicate } from '../formats/routes.ts';
 import type { ObjectMeta } from '../kube/objects.ts';
 
 /** A short digest of each part of an object's metadata, in one flat string. */

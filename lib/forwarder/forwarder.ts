@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { ForwarderConfig } from '../formats/forwarder-config.ts';
+import { type Message, parseKeyId } from '../formats/message.ts';
 import type { Connection } from '../kube/connection.ts';
 import { messageOf } from '../kube/errors.ts';
 import { listAndWatch } from '../kube/list-watch.ts';
-import { type Message, parseKeyId } from '../runtime/message.ts';
-import type { ForwarderConfig } from './config.ts';
 import { followWatchLists } from './dynamic-kinds.ts';
 import { KindWatch, type Subscription } from './kind-watch.ts';
 import { log } from './log.ts';

@@ -1,9 +1,9 @@
-import type { Route } from '../controller/routes.ts';
+import type { ForwardedController } from '../formats/forwarder-config.ts';
+import { keyId } from '../formats/message.ts';
+import type { Route } from '../formats/routes.ts';
 import { messageOf } from '../kube/errors.ts';
 import type { WatchListener } from '../kube/list-watch.ts';
 import { groupKind, type Kind, type KubeObject, type ObjectMeta } from '../kube/objects.ts';
-import { keyId } from '../runtime/message.ts';
-import type { ForwardedController } from './config.ts';
 import { type Change, changesBetween, FINGERPRINT_LENGTH, fingerprintOf, passes } from './fingerprint.ts';
 import { log } from './log.ts';
 import { ownersOf } from './owners.ts';

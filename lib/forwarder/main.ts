@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { SQSClient } from '@aws-sdk/client-sqs';
+import { AWS_CLIENT_OPTIONS } from '../aws/clients.ts';
+import { sendBatch } from '../aws/sqs-queue.ts';
+import { parseConfig } from '../formats/forwarder-config.ts';
 import { Connection } from '../kube/connection.ts';
 import { inClusterAccess } from '../kube/in-cluster.ts';
-import { AWS_CLIENT_OPTIONS } from '../runtime/aws-clients.ts';
-import { sendBatch } from '../runtime/sqs-queue.ts';
-import { parseConfig } from './config.ts';
 import { Forwarder } from './forwarder.ts';
 import { log } from './log.ts';
 import { createStatusServer } from './status-server.ts';

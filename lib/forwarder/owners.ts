@@ -1,7 +1,7 @@
-import type { OwnerLink } from '../controller/routes.ts';
+import { CLUSTER_ID, isKeyName, isKeyNamespace, type Key } from '../formats/message.ts';
+import type { OwnerLink } from '../formats/routes.ts';
 import { isRecord } from '../kube/json.ts';
 import { groupKind, type Kind, type KubeObject, type ObjectMeta } from '../kube/objects.ts';
-import { CLUSTER_ID, isKeyName, isKeyNamespace, type Key } from '../runtime/message.ts';
 
 /** With no cluster, it is in the object's own. */
 type Owner = Omit<Key, 'cluster'> & { cluster?: string };

@@ -3,6 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
+import { readCapped } from '../io/streams.ts';
 import { ConnectionError, errorFromResponse, messageOf } from './errors.ts';
 
 export interface ClusterAccess {
@@ -134,18 +135,11 @@ export class Connection {
   }
 
   async #readBody(response: IncomingMessage, signal: AbortSignal | undefined): Promise<string> {
-    const chunks: Buffer[] = [];
-    let size = 0;
     try {
-      for await (const chunk of response) {
-        size += chunk.length;
-        if (size > MAX_RESPONSE_BYTES) throw new Error(`the response is over ${MAX_RESPONSE_BYTES} bytes`);
-        chunks.push(chunk);
-      }
+      return (await readCapped(response, MAX_RESPONSE_BYTES, 'the response')).toString();
     } catch (error) {
       throw this.#failure(error, signal);
     }
-    return Buffer.concat(chunks).toString();
   }
 
   #failure(cause: unknown, signal: AbortSignal | undefined): unknown {

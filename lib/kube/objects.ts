@@ -109,3 +109,13 @@ export function ownedBy(owner: KubeObject): OwnerReference {
     blockOwnerDeletion: true,
   };
 }
+
+/** Whether `owner`, and not an earlier object of its name, is this object's controller. */
+export function isControlledBy(
+  { metadata }: Pick<KubeObject, 'metadata'>,
+  owner: Pick<KubeObject, 'metadata'>,
+): boolean {
+  return (metadata.ownerReferences ?? []).some(
+    ({ controller, uid }) => controller && uid === owner.metadata.uid,
+  );
+}

@@ -1,3 +1,4 @@
+import { linesOf } from '../io/streams.ts';
 import { KubeError } from './errors.ts';
 import { isRecord } from './json.ts';
 import type { KubeObject } from './objects.ts';
@@ -16,20 +17,8 @@ const EVENT_TYPES = new Set<unknown>(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK'
 export async function* watchEvents<T extends KubeObject>(
   stream: AsyncIterable<Buffer>,
 ): AsyncGenerator<WatchEvent<T>> {
-  let partial: Buffer[] = [];
-  let partialBytes = 0;
-  for await (const chunk of stream) {
-    let start = 0;
-    for (let end = chunk.indexOf(10); end >= 0; end = chunk.indexOf(10, start)) {
-      const line = Buffer.concat([...partial, chunk.subarray(start, end)]).toString();
-      partial = [];
-      partialBytes = 0;
-      start = end + 1;
-      if (line.trim()) yield parseEvent<T>(line);
-    }
-    partial.push(chunk.subarray(start));
-    partialBytes += chunk.length - start;
-    if (partialBytes > MAX_EVENT_BYTES) throw new Error(`a watch event is over ${MAX_EVENT_BYTES} bytes`);
+  for await (const line of linesOf(stream, MAX_EVENT_BYTES, 'a watch event')) {
+    if (line.trim()) yield parseEvent<T>(line);
   }
 }
 

@@ -1,8 +1,8 @@
 import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
 import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { poll } from '../io/poll.ts';
 
 export interface Process {
   readonly name: string;
@@ -83,14 +83,13 @@ export class Processes {
 
   /** Polls until a server answers. Fails with the end of its log if it exits first. */
   async untilReady(server: Process, isReady: () => Promise<boolean>): Promise<void> {
-    const limit = Date.now() + START_LIMIT_MS;
-    while (!(await isReady().catch(() => false))) {
-      if (!server.isRunning)
-        throw new Error(`${server.name} ended (${await server.exited}):\n${this.logTail(server.name)}`);
-      if (Date.now() > limit)
-        throw new Error(`${server.name} did not become ready:\n${this.logTail(server.name)}`);
-      await sleep(50);
-    }
+    const answers = async (): Promise<boolean> => {
+      if (await isReady().catch(() => false)) return true;
+      if (server.isRunning) return false;
+      throw new Error(`${server.name} ended (${await server.exited}):\n${this.logTail(server.name)}`);
+    };
+    if (!(await poll(answers, { everyMs: 50, forMs: START_LIMIT_MS })))
+      throw new Error(`${server.name} did not become ready:\n${this.logTail(server.name)}`);
   }
 
   logTail(name: string, lines = 15): string {

@@ -1,28 +1,28 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { clusterObjects, identityOf } from '../../cdk/cluster-objects.ts';
-import { OUTPUTS } from '../../cdk/description.ts';
-import { Deployment } from '../cli/deployment.ts';
-import { SYSTEM_NAMESPACE } from '../controller/watch-list.ts';
-import { kubeconfigSecretName } from '../runtime/cluster-config.ts';
+import { clusterObjects, identityOf } from '../../cdk/in-cluster/cluster-objects.ts';
+import { Deployment } from '../deployment/deployment.ts';
+import { kubeconfigSecretName } from '../formats/cluster-config.ts';
+import { OUTPUTS } from '../formats/description.ts';
+import { SYSTEM_NAMESPACE } from '../formats/watch-list.ts';
 import { ensureTools } from '../toolchain/tools.js';
-import { REGION } from './aws/account.ts';
-import { FunctionUrls } from './aws/function-urls.ts';
-import { lambdaApiStandIn } from './aws/lambda-api-stand-in.ts';
-import { enforceLambdaRules } from './aws/lambda-rules.ts';
-import { logsStandIn } from './aws/logs-stand-in.ts';
-import { LocalAws } from './aws/services.ts';
-import { LocalCluster } from './cluster.ts';
+import { LocalCluster } from './cluster/cluster.ts';
+import { LocalForwarder } from './cluster/forwarder.ts';
+import { installObjects } from './cluster/install.ts';
+import { kubeconfigOf } from './cluster/kubeconfig.ts';
+import { startNodeStandIn } from './cluster/node-stand-in.ts';
+import { LocalRegistry } from './cluster/registry.ts';
 import { LocalDashboard } from './dashboard/server.ts';
-import { LocalForwarder } from './forwarder.ts';
-import { installObjects } from './install.ts';
-import { kubeconfigOf } from './kubeconfig.ts';
-import type { EventSource } from './lambda/event-source.ts';
-import { LambdaHost } from './lambda/host.ts';
-import { startNodeStandIn } from './node-stand-in.ts';
 import { Processes } from './processes.ts';
-import { LocalRegistry } from './registry.ts';
-import { type Assembly, synthesize } from './synth.ts';
+import { REGION } from './stack/aws/account.ts';
+import { FunctionUrls } from './stack/aws/function-urls.ts';
+import { lambdaApiStandIn } from './stack/aws/lambda-api-stand-in.ts';
+import { enforceLambdaRules } from './stack/aws/lambda-rules.ts';
+import { logsStandIn } from './stack/aws/logs-stand-in.ts';
+import { LocalAws } from './stack/aws/services.ts';
+import type { EventSource } from './stack/lambda/event-source.ts';
+import { LambdaHost } from './stack/lambda/host.ts';
+import { type Assembly, synthesize } from './stack/synth.ts';
 
 export interface RuntimeOptions {
   /** For its state. The runtime owns `data`, `logs` and `kubeconfig` in here. */

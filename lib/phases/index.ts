@@ -1,3 +1,21 @@
+export * from './api/kinds.ts';
+export { CACHED_FINALIZER, PHASE_CLASS_LABEL } from './api/names.ts';
+export { isAmong, referenceTo } from './api/references.ts';
+export type { AvailabilityProbe, ObjectReference, Phase, PhaseObject } from './api/schemas.ts';
+export { templateHash } from './go-compat/template-hash.ts';
+export { observe } from './ownership/observers.ts';
+export { PhaseOwner, type PhaseOwnerOptions } from './ownership/owner.ts';
+export { delegateName, isObjectName, previousOwners, previousSets } from './ownership/previous.ts';
+export {
+  definePhaseController,
+  PHASE_OBJECTS_ROUTE,
+  type PhaseControllerOptions,
+} from './phase-controller.ts';
+export { compileProbes, type Prober } from './probes/probes.ts';
+export { duplicatesIn } from './rollout/locate.ts';
+export { type PhaseResult, reconcilePhase } from './rollout/reconcile.ts';
+export { inlineSlices } from './rollout/slices.ts';
+export { needsTeardown, stillControls, teardownPhase } from './rollout/teardown.ts';
 export {
   AdoptionRefusedError,
   ExternalObjectNotFoundError,
@@ -5,23 +23,8 @@ export {
   NotOwnedByPreviousRevisionError,
   PreflightError,
   RevisionCollisionError,
-} from './errors.ts';
-export * from './kinds.ts';
-export { duplicatesIn } from './locate.ts';
-export { currentCondition, mappedConditionsOf, nextConditions } from './mapping.ts';
-export { CACHED_FINALIZER, PHASE_CLASS_LABEL } from './names.ts';
-export { observe } from './observers.ts';
-export { PhaseOwner, type PhaseOwnerOptions } from './owner.ts';
-export {
-  definePhaseController,
-  PHASE_OBJECTS_ROUTE,
-  type PhaseControllerOptions,
-} from './phase-controller.ts';
-export { delegateName, isObjectName, previousOwners, previousSets } from './previous.ts';
-export { compileProbes, type Prober } from './probes.ts';
-export { type PhaseResult, reconcilePhase } from './reconcile.ts';
-export { isAmong, referenceTo } from './references.ts';
-export type { AvailabilityProbe, ObjectReference, Phase, PhaseObject } from './schemas.ts';
+} from './status/errors.ts';
+export { currentCondition, mappedConditionsOf, nextConditions } from './status/mapping.ts';
 export {
   availability,
   blocked,
@@ -30,7 +33,4 @@ export {
   type Setback,
   setbackOf,
   teardownSetbackOf,
-} from './setbacks.ts';
-export { inlineSlices } from './slices.ts';
-export { needsTeardown, stillControls, teardownPhase } from './teardown.ts';
-export { templateHash } from './template-hash.ts';
+} from './status/setbacks.ts';

@@ -7,16 +7,16 @@ import { registerKinds } from '../controller/watch-list.ts';
 import type { Client } from '../kube/client.ts';
 import { messageOf } from '../kube/errors.ts';
 import { groupOf, type ObjectOf } from '../kube/objects.ts';
-import { ClusterObjectSet, ClusterObjectSetPhase, ObjectSet, ObjectSetPhase } from './kinds.ts';
-import { nextConditions } from './mapping.ts';
-import { CACHE_LABELS, CACHED_FINALIZER, OWNERS_ANNOTATION, PHASE_CLASS_LABEL } from './names.ts';
-import { PhaseOwner } from './owner.ts';
-import { previousOwners } from './previous.ts';
-import { compileProbes } from './probes.ts';
-import { reconcilePhase } from './reconcile.ts';
-import type { Phase } from './schemas.ts';
-import { availability, PAUSED, setbackOf, teardownSetbackOf } from './setbacks.ts';
-import { needsTeardown, teardownPhase } from './teardown.ts';
+import { ClusterObjectSet, ClusterObjectSetPhase, ObjectSet, ObjectSetPhase } from './api/kinds.ts';
+import { CACHE_LABELS, CACHED_FINALIZER, OWNERS_ANNOTATION, PHASE_CLASS_LABEL } from './api/names.ts';
+import type { Phase } from './api/schemas.ts';
+import { PhaseOwner } from './ownership/owner.ts';
+import { previousOwners } from './ownership/previous.ts';
+import { compileProbes } from './probes/probes.ts';
+import { reconcilePhase } from './rollout/reconcile.ts';
+import { needsTeardown, teardownPhase } from './rollout/teardown.ts';
+import { nextConditions } from './status/mapping.ts';
+import { availability, PAUSED, setbackOf, teardownSetbackOf } from './status/setbacks.ts';
 
 type Delegate = ObjectOf<typeof ObjectSetPhase>;
 

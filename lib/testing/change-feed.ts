@@ -1,15 +1,15 @@
 import type { Controller } from '../controller/controller.ts';
 import { routingOf } from '../controller/declaration.ts';
-import type { Route } from '../controller/routes.ts';
-import { parseWatchListEntry, SYSTEM_NAMESPACE, watchListName } from '../controller/watch-list.ts';
-import type { ForwardedController } from '../forwarder/config.ts';
+import type { ForwardedController } from '../formats/forwarder-config.ts';
+import { type Key, parseKeyId } from '../formats/message.ts';
+import type { Route } from '../formats/routes.ts';
+import { parseWatchListEntry, SYSTEM_NAMESPACE, watchListName } from '../formats/watch-list.ts';
 import { KindWatch } from '../forwarder/kind-watch.ts';
 import { ConfigMap } from '../kube/builtin-kinds.ts';
 import type { Client } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { METADATA_LIST, resourcePath } from '../kube/paths.ts';
-import { type Key, parseKeyId } from '../runtime/message.ts';
 
 /**
  * The forwarder's routing and predicates, fed by lists on demand in place of watches. A list is

@@ -1,4 +1,4 @@
-import type { Key } from '../runtime/message.ts';
+import type { Key } from '../formats/message.ts';
 import type { CrashRule } from './crashing-connection.ts';
 import type { RunRecord, Worker } from './worker.ts';
 

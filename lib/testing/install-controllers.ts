@@ -1,19 +1,19 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { clusterObjects, identityOf } from '../../cdk/cluster-objects.ts';
-import { DESCRIPTION_VERSION, type Description } from '../../cdk/description.ts';
-import { FORWARDER_NAME } from '../../cdk/forwarder-objects.ts';
+import { clusterObjects, identityOf } from '../../cdk/in-cluster/cluster-objects.ts';
+import { FORWARDER_NAME } from '../../cdk/in-cluster/forwarder-objects.ts';
 import type { Controller } from '../controller/controller.ts';
 import { declarationOf } from '../controller/declaration.ts';
-import { SYSTEM_NAMESPACE } from '../controller/watch-list.ts';
+import { DESCRIPTION_VERSION, type Description } from '../formats/description.ts';
+import { SYSTEM_NAMESPACE } from '../formats/watch-list.ts';
+import { pollUntil } from '../io/poll.ts';
 import type { Connection } from '../kube/connection.ts';
 import { hasStatus } from '../kube/errors.ts';
 import type { Unstructured } from '../kube/objects.ts';
 import { resourcePath } from '../kube/paths.ts';
-import { REGION } from '../local/aws/account.ts';
-import type { LocalCluster } from '../local/cluster.ts';
-import { installObjects } from '../local/install.ts';
+import type { LocalCluster } from '../local/cluster/cluster.ts';
+import { installObjects } from '../local/cluster/install.ts';
+import { REGION } from '../local/stack/aws/account.ts';
 
-const GRANT_ATTEMPTS = 200;
+const GRANT_LIMIT_MS = 30_000;
 
 /** Installs what `outboard manifests` would print, less the forwarder, and connects as each controller. */
 export async function installControllers(
@@ -49,13 +49,14 @@ export async function installControllers(
 /** The authorizer learns of a binding a moment after it is stored, and here a refused first run would not retry. */
 async function untilGranted({ kinds }: Controller, connection: Connection): Promise<void> {
   for (const kind of kinds) {
-    for (let attempt = 1; ; attempt++) {
-      const refusal = await connection
-        .send({ method: 'GET', path: resourcePath(kind, {}, { limit: 1 }) })
-        .catch((error) => error);
-      if (!hasStatus(refusal, 403)) break;
-      if (attempt === GRANT_ATTEMPTS) throw refusal;
-      await sleep(25);
-    }
+    const mayList = (): Promise<boolean> =>
+      connection.send({ method: 'GET', path: resourcePath(kind, {}, { limit: 1 }) }).then(
+        () => true,
+        (error) => !hasStatus(error, 403),
+      );
+    await pollUntil(`the controller may list ${kind.plural}`, mayList, {
+      everyMs: 25,
+      forMs: GRANT_LIMIT_MS,
+    });
   }
 }

@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Log } from '../controller/context.ts';
 import type { Controller } from '../controller/controller.ts';
+import { pollUntil } from '../io/poll.ts';
 import { Namespace } from '../kube/builtin-kinds.ts';
 import type { Client } from '../kube/client.ts';
 import {
@@ -14,10 +14,10 @@ import {
   type TypeMeta,
   type Unstructured,
 } from '../kube/objects.ts';
-import { LocalCluster } from '../local/cluster.ts';
-import { startNodeStandIn } from '../local/node-stand-in.ts';
+import { LocalCluster } from '../local/cluster/cluster.ts';
+import { startNodeStandIn } from '../local/cluster/node-stand-in.ts';
 import { Processes } from '../local/processes.ts';
-import { logThrough } from '../runtime/log.ts';
+import { logThrough } from '../runtime/running/log.ts';
 import { ensureTools } from '../toolchain/tools.js';
 import { ChangeFeed } from './change-feed.ts';
 import { type CrashReport, type CrashScenario, checkCrashes } from './crash-check.ts';
@@ -143,14 +143,8 @@ function testCluster(cluster: LocalCluster, fleet: Fleet, stop: () => Promise<vo
         await worker.wake([{ cluster: CLUSTER_ID, kind: groupKind(kind), namespace, name }]);
       return self.settled(options);
     },
-    async until(what, probe, options) {
-      for (const limit = Date.now() + UNTIL_LIMIT_MS; Date.now() < limit; await sleep(50)) {
-        await self.settled(options);
-        const value = await probe();
-        if (value) return value;
-      }
-      throw new Error(`timed out waiting until ${what}`);
-    },
+    until: (what, probe, options) =>
+      pollUntil(what, () => self.settled(options).then(probe), { everyMs: 50, forMs: UNTIL_LIMIT_MS }),
     checkCrashes: (scenario) => checkCrashes(self, fleet, scenario),
     stop,
     [Symbol.asyncDispose]: stop,

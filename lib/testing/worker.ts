@@ -1,20 +1,20 @@
 import type { Log } from '../controller/context.ts';
 import type { Controller } from '../controller/controller.ts';
+import { type Key, keyId, keyOf } from '../formats/message.ts';
 import type { Cache } from '../kube/cache.ts';
 import { Connection } from '../kube/connection.ts';
 import { parseKubeconfig } from '../kube/kubeconfig.ts';
 import { qualifiedName } from '../kube/objects.ts';
 import { TwoLevelCache } from '../runtime/cache.ts';
-import { RESTLESS_LIMIT } from '../runtime/hot-loop.ts';
-import { type Key, keyId, keyOf } from '../runtime/message.ts';
-import type { Delivery } from '../runtime/protocol.ts';
-import { Runner } from '../runtime/runner.ts';
-import { type Handled, type Run, Scheduler } from '../runtime/scheduler.ts';
-import type { RunResult } from '../runtime/settlement.ts';
+import { MemoryQueue } from '../runtime/memory/queue.ts';
+import { MemoryKeyTable } from '../runtime/memory/table.ts';
+import { Runner } from '../runtime/running/runner.ts';
+import { RESTLESS_LIMIT } from '../runtime/scheduling/hot-loop.ts';
+import type { Delivery } from '../runtime/scheduling/protocol.ts';
+import { type Handled, type Run, Scheduler } from '../runtime/scheduling/scheduler.ts';
+import type { RunResult } from '../runtime/scheduling/settlement.ts';
 import type { ChangeFeed } from './change-feed.ts';
 import { CrashingConnection, type CrashRule } from './crashing-connection.ts';
-import { MemoryQueue } from './memory-queue.ts';
-import { MemoryKeyTable } from './memory-table.ts';
 
 /** One finished run of a controller. */
 export interface RunRecord {

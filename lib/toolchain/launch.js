@@ -1,6 +1,6 @@
 // This folder is JavaScript because it runs before Node 24, which reads TypeScript, is installed.
 import { spawn } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { IS_CHECKOUT, PACKAGE_ROOT } from './package-root.js';
@@ -38,12 +38,15 @@ export async function launch(args) {
  * @returns {Promise<void>}
  */
 async function ensureDependencies(env) {
-  // npm writes this last, so an interrupted install is done again.
-  if (existsSync(join(PACKAGE_ROOT, 'node_modules', '.package-lock.json'))) return;
+  const lockfile = readFileSync(join(PACKAGE_ROOT, 'package-lock.json'));
+  // Written last, so an interrupted install is done again, as is one from another lockfile.
+  const stamp = join(PACKAGE_ROOT, 'node_modules', '.installed-lock.json');
+  if (existsSync(stamp) && readFileSync(stamp).equals(lockfile)) return;
   await runWithProgress('Installing npm dependencies', 'npm', ['ci', '--include=dev'], {
     cwd: PACKAGE_ROOT,
     env,
   });
+  writeFileSync(stamp, lockfile);
 }
 
 /**

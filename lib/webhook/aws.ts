@@ -1,8 +1,8 @@
 import { SQSClient } from '@aws-sdk/client-sqs';
-import { AWS_CLIENT_OPTIONS } from '../runtime/aws-clients.ts';
-import type { Key } from '../runtime/message.ts';
-import { readAwsSecret } from '../runtime/secrets.ts';
-import { SQS_BATCH_SIZE, sendBatch } from '../runtime/sqs-queue.ts';
+import { AWS_CLIENT_OPTIONS } from '../aws/clients.ts';
+import { readAwsSecret } from '../aws/secrets.ts';
+import { SQS_BATCH_SIZE, sendBatch } from '../aws/sqs-queue.ts';
+import type { Key } from '../formats/message.ts';
 
 /** A new secret takes effect within this. A bad signature never causes a read, so a flood costs none. */
 const SECRET_REUSE_MS = 60_000;

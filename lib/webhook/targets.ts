@@ -1,4 +1,4 @@
-import { isKeyName, isKeyNamespace, type Key } from '../runtime/message.ts';
+import { isKeyName, isKeyNamespace, type Key } from '../formats/message.ts';
 
 /** What a webhook may wake. */
 export interface WebhookTargets {

@@ -1,7 +1,7 @@
 import middy from '@middy/core';
 import type { Context, LambdaFunctionURLEvent } from 'aws-lambda';
+import type { Key } from '../formats/message.ts';
 import { messageOf } from '../kube/errors.ts';
-import type { Key } from '../runtime/message.ts';
 import { isSignedWith, looksLikeSignature, SIGNATURE_HEADER } from './signature.ts';
 import { resolvePath, type WebhookTargets } from './targets.ts';
 

@@ -8,7 +8,7 @@ import { putKubeconfig } from '../../examples/compass/objects.ts';
 import { AGENT_SECRET } from '../../functions/compass/configurator.ts';
 import { OPERATIONS } from '../../functions/compass/director/operations.ts';
 import { CompassManagerMapping, Kyma, LABELS } from '../../functions/compass/kinds.ts';
-import { installObjects } from '../../lib/local/install.ts';
+import { installObjects } from '../../lib/local/cluster/install.ts';
 import { useRuntime } from '../support/runtime.ts';
 import { until } from '../support/until.ts';
 import { hasUpstream, upstreamPath } from '../support/upstream.ts';

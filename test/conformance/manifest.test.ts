@@ -5,7 +5,7 @@ import { KYMA_NAME_LABEL, parseObjects } from 'outboard/declarative';
 import { describe, expect, test } from 'vitest';
 import { Manifest } from '../../functions/manifest/controller.ts';
 import { crdOf } from '../../lib/controller/crd.ts';
-import { typeOf } from '../../lib/declarative/inventory.ts';
+import { typeOf } from '../../lib/declarative/state/inventory.ts';
 import { useRuntime } from '../support/runtime.ts';
 import { until } from '../support/until.ts';
 import { hasUpstream, upstreamPath } from '../support/upstream.ts';

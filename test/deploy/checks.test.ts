@@ -9,7 +9,7 @@ import { ensureTools } from '../../lib/toolchain/tools.js';
 import { run } from '../support/run.ts';
 import { useStacks } from '../support/synth.ts';
 
-vi.mock('../../cdk/bundle.ts', () => import('../support/bundle-stand-in.ts'));
+vi.mock('../../cdk/compute/bundle.ts', () => import('../support/bundle-stand-in.ts'));
 
 const { emptyStack } = useStacks();
 

@@ -9,11 +9,11 @@ import * as fc from 'fast-check';
 import { loadAll } from 'js-yaml';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { shippedControllers } from '../../cdk/modules.ts';
-import { storeSecret } from '../../lib/cli/connect/store-secret.ts';
-import { Deployment } from '../../lib/cli/deployment.ts';
-import { DynamoKeyTable } from '../../lib/runtime/dynamo-key-table.ts';
-import { NEW_ITEM } from '../../lib/runtime/ports.ts';
-import { MemoryKeyTable } from '../../lib/testing/memory-table.ts';
+import { DynamoKeyTable } from '../../lib/aws/dynamo-key-table.ts';
+import { storeSecret } from '../../lib/deployment/connect/store-secret.ts';
+import { Deployment } from '../../lib/deployment/deployment.ts';
+import { NEW_ITEM } from '../../lib/formats/key-item.ts';
+import { MemoryKeyTable } from '../../lib/runtime/memory/table.ts';
 import { outboard, ROOT, run } from '../support/run.ts';
 import { useMoto } from './moto.ts';
 

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { agentEntryPoint } from 'outboard/agent';
 import { afterAll, describe, expect, test } from 'vitest';
-import { bundleForConfigMap } from '../../cdk/bundle.ts';
+import { bundleForConfigMap } from '../../cdk/compute/bundle.ts';
 import { Agent } from '../../lib/agent/client/agent.ts';
 import { Channel } from '../../lib/agent/client/channel.ts';
 import { listenOnLoopback } from '../../lib/local/ports.ts';

@@ -2,9 +2,9 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { test as base, describe, expect } from 'vitest';
-import { AwsError, replyJson } from '../../lib/local/aws/gateway.ts';
-import { LocalAws } from '../../lib/local/aws/services.ts';
-import { encodeMessage } from '../../lib/runtime/message.ts';
+import { encodeMessage } from '../../lib/formats/message.ts';
+import { AwsError, replyJson } from '../../lib/local/stack/aws/gateway.ts';
+import { LocalAws } from '../../lib/local/stack/aws/services.ts';
 import { outboard, ROOT } from '../support/run.ts';
 import { until } from '../support/until.ts';
 

@@ -16,16 +16,12 @@ import {
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { crdOf } from '../../lib/controller/crd.ts';
 import { routingOf } from '../../lib/controller/declaration.ts';
-import {
-  registerKinds,
-  SYSTEM_NAMESPACE,
-  WATCH_LIST_LABEL,
-  watchListName,
-} from '../../lib/controller/watch-list.ts';
+import { registerKinds } from '../../lib/controller/watch-list.ts';
+import { SYSTEM_NAMESPACE, WATCH_LIST_LABEL, watchListName } from '../../lib/formats/watch-list.ts';
 import { Forwarder } from '../../lib/forwarder/forwarder.ts';
 import { Connection } from '../../lib/kube/connection.ts';
-import { LocalCluster } from '../../lib/local/cluster.ts';
-import { installObjects } from '../../lib/local/install.ts';
+import { LocalCluster } from '../../lib/local/cluster/cluster.ts';
+import { installObjects } from '../../lib/local/cluster/install.ts';
 import { Processes } from '../../lib/local/processes.ts';
 import { ensureTools } from '../../lib/toolchain/tools.js';
 import { startTcpProxy } from '../support/tcp-proxy.ts';

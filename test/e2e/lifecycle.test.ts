@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from '
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { commandNames } from '../../lib/cli/help.ts';
+import { commandNames } from '../../lib/cli/shell/help.ts';
 import { processesUsing, startCommand } from '../support/processes.ts';
 import { OUTBOARD, outboard, run } from '../support/run.ts';
 import { until } from '../support/until.ts';

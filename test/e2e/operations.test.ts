@@ -8,7 +8,7 @@ import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { signatureOf } from 'outboard/webhook';
 import { describe, expect, test } from 'vitest';
 import { Manifest } from '../../functions/manifest/controller.ts';
-import { heartbeatPartition } from '../../lib/runtime/table-layout.ts';
+import { heartbeatPartition } from '../../lib/formats/table-layout.ts';
 import { Probe } from '../fixtures/probe-controller.ts';
 import { openPage } from '../support/browser.ts';
 import { OUTBOARD, ROOT } from '../support/run.ts';

@@ -46,7 +46,7 @@ const withRuntime = (script: string) => `eval "$(node_modules/.bin/outboard env)
 
 async function installAndRun(cwd: string, source: string) {
   mkdirSync(cwd);
-  cpSync(join(ROOT, 'lib/cli/sample-module.yaml'), join(cwd, 'module.yaml'));
+  cpSync(join(ROOT, 'lib/local/demo/sample-module.yaml'), join(cwd, 'module.yaml'));
   await shell(
     cwd,
     `npm init --yes && npm install --prefer-offline '${source}' && node_modules/.bin/outboard up --detach`,

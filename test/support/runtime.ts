@@ -5,11 +5,11 @@ import { join } from 'node:path';
 import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import type { ControllerProps } from '../../cdk/index.ts';
-import { listKeys } from '../../lib/cli/key-status.ts';
+import { listKeys } from '../../lib/deployment/key-status.ts';
+import { encodeMessage } from '../../lib/formats/message.ts';
 import { Namespace } from '../../lib/kube/builtin-kinds.ts';
 import { groupKind, type ObjectName, type TypeMeta } from '../../lib/kube/objects.ts';
 import { LocalRuntime, type RuntimeOptions } from '../../lib/local/runtime.ts';
-import { encodeMessage } from '../../lib/runtime/message.ts';
 import { outboard, run } from './run.ts';
 import { until } from './until.ts';
 

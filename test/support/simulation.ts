@@ -1,8 +1,8 @@
-import type { Key, KeyMessage } from '../../lib/runtime/message.ts';
-import type { KeyTable, Queue } from '../../lib/runtime/ports.ts';
-import { Scheduler } from '../../lib/runtime/scheduler.ts';
-import type { RunResult } from '../../lib/runtime/settlement.ts';
-import { MemoryKeyTable } from '../../lib/testing/memory-table.ts';
+import type { Key, KeyMessage } from '../../lib/formats/message.ts';
+import { MemoryKeyTable } from '../../lib/runtime/memory/table.ts';
+import type { KeyTable, Queue } from '../../lib/runtime/scheduling/ports.ts';
+import { Scheduler } from '../../lib/runtime/scheduling/scheduler.ts';
+import type { RunResult } from '../../lib/runtime/scheduling/settlement.ts';
 
 export const KEY: Key = { cluster: 'local', kind: 'Thing.example.com', namespace: 'default', name: 'it' };
 export const TIMEOUT_MS = 10_000;

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { ConnectionError, KubeError } from '../../lib/kube/errors.ts';
-import { Breaker } from '../../lib/runtime/guarded-connection.ts';
+import { Breaker } from '../../lib/runtime/clusters/guarded-connection.ts';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

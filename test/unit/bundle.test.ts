@@ -2,7 +2,7 @@ import { mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { bundleFunction } from '../../cdk/bundle.ts';
+import { bundleFunction } from '../../cdk/compute/bundle.ts';
 import { run } from '../support/run.ts';
 
 test("a function's stack traces name the TypeScript source, in lazy chunks too, with no flag", async () => {

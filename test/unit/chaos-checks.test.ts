@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { lostChanges, overlaps, timerFaults, undeservedLetters } from '../../bench/chaos/history-checks.ts';
-import { encodeMessage } from '../../lib/runtime/message.ts';
+import { encodeMessage } from '../../lib/formats/message.ts';
 
 const key = 'plain local default/it';
 const run = (began, ended, { failed = false, ...fields } = {}) => [

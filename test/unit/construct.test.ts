@@ -5,12 +5,12 @@ import { Vpc } from 'aws-cdk-lib/aws-ec2';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { describe, expect, test, vi } from 'vitest';
-import { acceptBareContext } from '../../cdk/context.ts';
 import { Outboard } from '../../cdk/index.ts';
-import { LocalStack } from '../../lib/local/template.ts';
+import { acceptBareContext } from '../../cdk/settings/context.ts';
+import { LocalStack } from '../../lib/local/stack/template.ts';
 import { PROBE, useStacks } from '../support/synth.ts';
 
-vi.mock('../../cdk/bundle.ts', () => import('../support/bundle-stand-in.ts'));
+vi.mock('../../cdk/compute/bundle.ts', () => import('../support/bundle-stand-in.ts'));
 
 const { stackWith, emptyStack, probes } = useStacks();
 const TOPIC = 'arn:aws:sns:us-east-1:123456789012:pager';

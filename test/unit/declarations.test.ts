@@ -15,7 +15,7 @@ import { describe, expect, test } from 'vitest';
 import { crdOf } from '../../lib/controller/crd.ts';
 import { declarationOf } from '../../lib/controller/declaration.ts';
 import { formatSelector } from '../../lib/kube/selectors.ts';
-import { backoffSeconds } from '../../lib/runtime/protocol.ts';
+import { backoffSeconds } from '../../lib/runtime/scheduling/protocol.ts';
 
 const reconcile = async () => undefined;
 

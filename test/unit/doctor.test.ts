@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import compass from '../../functions/compass/controller.ts';
 import manifest from '../../functions/manifest/controller.ts';
-import { verdictOnMissing } from '../../lib/cli/doctor/cluster-checks.ts';
 import { declarationOf } from '../../lib/controller/declaration.ts';
+import { verdictOnMissing } from '../../lib/deployment/doctor/cluster-checks.ts';
 
 test("a missing CRD fails if it is ours to install, and is a warning if it is another project's", () => {
   const description = { controllers: [compass, manifest].map(declarationOf) };

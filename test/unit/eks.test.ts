@@ -1,8 +1,8 @@
 import { createHash, createHmac } from 'node:crypto';
 import { createServer } from 'node:http';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
+import { eksAccess } from '../../lib/aws/eks.ts';
 import { listenOnLoopback } from '../../lib/local/ports.ts';
-import { eksAccess } from '../../lib/runtime/eks.ts';
 
 const KEYS = {
   AWS_ACCESS_KEY_ID: 'AKIDEXAMPLE',

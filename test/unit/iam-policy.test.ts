@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { IamStandIn } from '../../lib/local/aws/iam/iam-stand-in.ts';
-import { Policy } from '../../lib/local/aws/iam/policy.ts';
-import { LocalStack } from '../../lib/local/template.ts';
+import { IamStandIn } from '../../lib/local/stack/aws/iam/iam-stand-in.ts';
+import { Policy } from '../../lib/local/stack/aws/iam/policy.ts';
+import { LocalStack } from '../../lib/local/stack/template.ts';
 
 const allow = (fields) => ({ Effect: 'Allow', Action: 'sqs:Send*', Resource: 'arn:q.?', ...fields });
 const allows = (statements, access = {}) =>

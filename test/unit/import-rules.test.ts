@@ -12,7 +12,13 @@ test.each([
   ['lib/forwarder/a.ts', '../controller/reconcile.ts'],
   ['functions/one/a.ts', '../../lib/kube/client.ts'],
   ['functions/one/a.ts', '@aws-sdk/client-sqs'],
-  ['cdk/a.ts', '../lib/runtime/handler.ts'],
+  ['cdk/a.ts', '../lib/aws/lambda/handler.ts'],
+  ['lib/formats/a.ts', '../kube/objects.ts'],
+  ['lib/runtime/running/a.ts', '../../aws/secrets.ts'],
+  ['lib/runtime/a.ts', '@aws-sdk/client-eks'],
+  ['lib/aws/a.ts', '../deployment/deployment.ts'],
+  ['lib/deployment/a.ts', '../local/runtime.ts'],
+  ['lib/local/dashboard/a.ts', '../../cli/shell/output.ts'],
 ])('the linter refuses %s importing %s', async (file, imported) => {
   const cwd = mkdtempSync(join(tmpdir(), 'outboard-lint-'));
   const config = JSON.parse(readFileSync(join(ROOT, 'biome.json'), 'utf8'));

@@ -2,10 +2,10 @@ import { gzipSync } from 'node:zlib';
 import * as fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { sourceOf } from '../../functions/manifest/source.ts';
-import { parseChallenges } from '../../lib/declarative/oci/challenge.ts';
-import { credentialFor } from '../../lib/declarative/oci/credentials.ts';
-import { pullBlob } from '../../lib/declarative/oci/pull.ts';
-import { mayFollow, parseRepository } from '../../lib/declarative/oci/reference.ts';
+import { parseChallenges } from '../../lib/declarative/source/oci/challenge.ts';
+import { credentialFor } from '../../lib/declarative/source/oci/credentials.ts';
+import { pullBlob } from '../../lib/declarative/source/oci/pull.ts';
+import { mayFollow, parseRepository } from '../../lib/declarative/source/oci/reference.ts';
 import { basic, basicGate, pullSecret, startRegistryStandIn } from '../support/registry-stand-in.ts';
 
 const signal = new AbortController().signal;

@@ -3,7 +3,7 @@ import { alarmStates } from '../../lib/local/dashboard/alarms.ts';
 import { runLogQuery } from '../../lib/local/dashboard/log-query.ts';
 import { evaluate } from '../../lib/local/dashboard/metric-math.ts';
 import { MetricStore } from '../../lib/local/dashboard/metric-store.ts';
-import { LocalStack } from '../../lib/local/template.ts';
+import { LocalStack } from '../../lib/local/stack/template.ts';
 
 const metric = { namespace: 'N', name: 'Time', dimensions: { a: '1', b: '2' } };
 const window = { start: 0, periodMs: 10_000, count: 3 };

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { IamStandIn } from '../../lib/local/aws/iam/iam-stand-in.ts';
-import { enforceLambdaRules } from '../../lib/local/aws/lambda-rules.ts';
-import { enforceSqsLimits } from '../../lib/local/aws/sqs-limits.ts';
-import { LocalStack } from '../../lib/local/template.ts';
+import { IamStandIn } from '../../lib/local/stack/aws/iam/iam-stand-in.ts';
+import { enforceLambdaRules } from '../../lib/local/stack/aws/lambda-rules.ts';
+import { enforceSqsLimits } from '../../lib/local/stack/aws/sqs-limits.ts';
+import { LocalStack } from '../../lib/local/stack/template.ts';
 
 describe('the local SQS', () => {
   const eleven = Array.from({ length: 11 }, (_, index) => [`a${index}`, {}]);

@@ -1,10 +1,10 @@
 import { compileProbes, PreflightError, templateHash } from 'outboard/phases';
 import { describe, expect, test } from 'vitest';
 import { parseJson } from '../../lib/kube/json.ts';
-import { formatGoValue } from '../../lib/phases/go-values.ts';
-import { foldLegacyFields } from '../../lib/phases/legacy-fields.ts';
-import { annotationStrategy } from '../../lib/phases/strategies.ts';
-import { hashDump } from '../../lib/phases/template-hash.ts';
+import { formatGoValue } from '../../lib/phases/go-compat/go-values.ts';
+import { hashDump } from '../../lib/phases/go-compat/template-hash.ts';
+import { foldLegacyFields } from '../../lib/phases/ownership/legacy-fields.ts';
+import { annotationStrategy } from '../../lib/phases/ownership/strategies.ts';
 import { configMap, phasesOf } from '../support/objectsets.ts';
 
 const widget = (body = {}) => ({

@@ -8,7 +8,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { Outboard } from '../../cdk/index.ts';
 import { commonArchitecture } from '../../cdk/pulumi/architecture.ts';
 import { copyPackages } from '../../cdk/pulumi/packages.ts';
-import { readAssembly } from '../../lib/local/synth.ts';
+import { readAssembly } from '../../lib/local/stack/synth.ts';
 import { installPlugins, pluginPath, writeProgram } from '../fixtures/pulumi/home.ts';
 import { ROOT } from '../support/run.ts';
 

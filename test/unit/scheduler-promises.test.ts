@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import type { RunResult } from '../../lib/runtime/settlement.ts';
+import type { RunResult } from '../../lib/runtime/scheduling/settlement.ts';
 import { KEY, type Ports, Simulation, type SimulationOptions } from '../support/simulation.ts';
 
 const SEED = Number(process.env.SEED ?? 1);

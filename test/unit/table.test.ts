@@ -9,12 +9,12 @@ import {
 } from '@aws-sdk/client-dynamodb';
 import * as fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { LocalAws } from '../../lib/local/aws/services.ts';
+import { DynamoCacheStore } from '../../lib/aws/dynamo-cache-store.ts';
+import { DynamoKeyTable } from '../../lib/aws/dynamo-key-table.ts';
+import { NEW_ITEM } from '../../lib/formats/key-item.ts';
+import { LocalAws } from '../../lib/local/stack/aws/services.ts';
 import { TwoLevelCache } from '../../lib/runtime/cache.ts';
-import { DynamoCacheStore } from '../../lib/runtime/dynamo-cache-store.ts';
-import { DynamoKeyTable } from '../../lib/runtime/dynamo-key-table.ts';
-import { NEW_ITEM } from '../../lib/runtime/ports.ts';
-import { MemoryKeyTable } from '../../lib/testing/memory-table.ts';
+import { MemoryKeyTable } from '../../lib/runtime/memory/table.ts';
 import { KEY } from '../support/simulation.ts';
 
 const TableName = 'table';

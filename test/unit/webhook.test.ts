@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { encodeMessage, parseKeyId } from '../../lib/runtime/message.ts';
-import { parseMessage } from '../../lib/runtime/parse-message.ts';
+import { encodeMessage, parseKeyId } from '../../lib/formats/message.ts';
+import { parseMessage } from '../../lib/formats/parse-message.ts';
 import { createWebhook, signatureOf } from '../../lib/webhook/index.ts';
 
 const SECRET = "It's a Secret to Everybody";

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Agent, createServer, request, type Server } from 'node:https';
-import type { LocalCluster } from '../../../lib/local/cluster.ts';
+import type { LocalCluster } from '../../../lib/local/cluster/cluster.ts';
 import { listenOnLoopback } from '../../../lib/local/ports.ts';
 
 /** Stands before one API server, for its forwarder and the functions, to stall watches and drop replies to writes. */

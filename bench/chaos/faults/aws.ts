@@ -1,5 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import { AwsError, type Interceptor } from '../../../lib/local/aws/gateway.ts';
+import { AwsError, type Interceptor } from '../../../lib/local/stack/aws/gateway.ts';
 import type { TrapName, Traps } from './traps.ts';
 
 /** `sandboxKiller` gives the way to kill a principal's busy sandboxes, if it has any. */

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { LocalFunction } from '../../../lib/local/lambda/function.ts';
+import type { LocalFunction } from '../../../lib/local/stack/lambda/function.ts';
 import type { Random } from '../random.ts';
 import type { TrapName, Traps } from './traps.ts';
 

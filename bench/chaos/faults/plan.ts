@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DEFAULT_SKEW_MS, LEASE_MARGIN_MS } from '../../../lib/runtime/protocol.ts';
+import { DEFAULT_SKEW_MS, LEASE_MARGIN_MS } from '../../../lib/runtime/scheduling/protocol.ts';
 import type { Random } from '../random.ts';
 import type { Rig } from '../rig.ts';
 import { TRAPS, type TrapName } from './traps.ts';

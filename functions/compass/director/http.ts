@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
-import { messageOf } from 'outboard';
+import { messageOf, readCapped } from 'outboard';
 
 export interface HttpOptions {
   skipTlsVerify: boolean;
@@ -47,15 +47,9 @@ export async function post({ url, headers, body, signal }: Post, options: HttpOp
 }
 
 async function readJson(response: IncomingMessage): Promise<unknown> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response) {
-    size += chunk.length;
-    if (size > MAX_REPLY_BYTES) throw new Error('the reply is over 1 MiB');
-    chunks.push(chunk);
-  }
+  const body = await readCapped(response, MAX_REPLY_BYTES, 'the reply');
   try {
-    return JSON.parse(Buffer.concat(chunks).toString());
+    return JSON.parse(body.toString());
   } catch {
     return undefined;
   }

@@ -1,10 +1,10 @@
-import { identityOf } from '../../../cdk/cluster-objects.ts';
-import { kubeconfigSecretName } from '../../runtime/cluster-config.ts';
-import { CLUSTER_FLAG, chooseCluster } from '../choose-cluster.ts';
-import { defineCommand, STACK_FLAG } from '../command.ts';
-import { AdministeredCluster } from '../connect/administered-cluster.ts';
-import { storeSecret } from '../connect/store-secret.ts';
-import { Deployment } from '../deployment.ts';
+import { identityOf } from '../../../cdk/in-cluster/cluster-objects.ts';
+import { AdministeredCluster } from '../../deployment/connect/administered-cluster.ts';
+import { storeSecret } from '../../deployment/connect/store-secret.ts';
+import { Deployment } from '../../deployment/deployment.ts';
+import { kubeconfigSecretName } from '../../formats/cluster-config.ts';
+import { CLUSTER_FLAG, chooseCluster } from '../shell/choose-cluster.ts';
+import { defineCommand, STACK_FLAG } from '../shell/command.ts';
 
 export default defineCommand({
   summary: "Store each controller's kubeconfig in Secrets Manager, for a cluster that is not EKS",
@@ -24,7 +24,7 @@ export default defineCommand({
     if (!kubeconfigSecretPrefix)
       throw new Error(`cluster "${id}" is reached by EKS IAM authentication, and needs no kubeconfig`);
 
-    const cluster = new AdministeredCluster(flags.context);
+    const cluster = await AdministeredCluster.open(flags.context);
     // With the wrong context, controllers would look for one cluster's objects in another.
     const installed = await cluster.installedId();
     if (installed !== id) {

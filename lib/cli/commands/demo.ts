@@ -1,13 +1,13 @@
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { runningState, stateDirectory } from '../../deployment/local-state.ts';
 import { Client } from '../../kube/client.ts';
 import { Connection } from '../../kube/connection.ts';
 import { parseKubeconfig } from '../../kube/kubeconfig.ts';
-import { runningState, stateDirectory } from '../../local/state.ts';
-import { supervise } from '../../local/supervise.ts';
-import { defineCommand } from '../command.ts';
-import { tourFile, tourManifest } from '../tour.ts';
+import { supervise } from '../../local/daemon/supervise.ts';
+import { tourFile, tourManifest } from '../../local/demo/tour.ts';
+import { defineCommand } from '../shell/command.ts';
 
 const WITH_THE_SAMPLE_MODULE = [
   'kubectl get manifests',

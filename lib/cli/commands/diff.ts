@@ -1,21 +1,22 @@
-import { FORWARDER_NAME } from '../../../cdk/forwarder-objects.ts';
+import { FORWARDER_NAME } from '../../../cdk/in-cluster/forwarder-objects.ts';
 import { truncate } from '../../controller/conditions.ts';
-import { SYSTEM_NAMESPACE } from '../../controller/watch-list.ts';
-import { describeEntry } from '../../declarative/inventory.ts';
 import { DEFAULTS } from '../../declarative/options.ts';
-import { type Prediction, preview } from '../../declarative/preview.ts';
+import { type Prediction, preview } from '../../declarative/plan/preview.ts';
+import { describeEntry } from '../../declarative/state/inventory.ts';
 import { kymaCluster } from '../../declarative/target.ts';
-import { parseConfig } from '../../forwarder/config.ts';
+import { connectAsUser } from '../../deployment/user-cluster.ts';
+import { parseConfig } from '../../formats/forwarder-config.ts';
+import { SYSTEM_NAMESPACE } from '../../formats/watch-list.ts';
+import { printable } from '../../io/text.ts';
 import { ConfigMap, existingKind } from '../../kube/builtin-kinds.ts';
 import { Client } from '../../kube/client.ts';
 import { Connection } from '../../kube/connection.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { parseKubeconfig } from '../../kube/kubeconfig.ts';
 import { qualifiedName, type Unstructured } from '../../kube/objects.ts';
-import { defineCommand, JSON_FLAG } from '../command.ts';
-import { MANIFEST_FLAGS, manifestName, objectsIn, readManifestFile } from '../manifest-input.ts';
-import { printable, printJson } from '../output.ts';
-import { connectAsUser } from '../user-cluster.ts';
+import { defineCommand, JSON_FLAG } from '../shell/command.ts';
+import { MANIFEST_FLAGS, manifestName, objectsIn, readManifestFile } from '../shell/manifest-input.ts';
+import { printJson } from '../shell/output.ts';
 
 const Manifest = existingKind<{ spec?: { remote?: boolean; resource?: Unstructured | null } }>({
   apiVersion: 'operator.kyma-project.io/v1beta2',

@@ -1,9 +1,10 @@
-import { defineCommand } from '../command.ts';
-import { printLetters } from '../dead-letters/list.ts';
-import { DRY_RUN_FLAG, LETTER_FLAGS, requireSelector, select } from '../dead-letters/selection.ts';
-import { visitLetters } from '../dead-letters/visit.ts';
-import { printJson } from '../output.ts';
-import { counted, interruption } from '../progress.ts';
+import { visitLetters } from '../../deployment/dead-letters/visit.ts';
+import { counted } from '../../io/text.ts';
+import { defineCommand } from '../shell/command.ts';
+import { interruption } from '../shell/interruption.ts';
+import { printLetters } from '../shell/letter-list.ts';
+import { DRY_RUN_FLAG, LETTER_FLAGS, requireSelector, select } from '../shell/letter-selection.ts';
+import { printJson } from '../shell/output.ts';
 
 export default defineCommand({
   summary: 'Delete dead letters without replaying them',

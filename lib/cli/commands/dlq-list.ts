@@ -1,6 +1,6 @@
-import { defineCommand } from '../command.ts';
-import { printLetters } from '../dead-letters/list.ts';
-import { LETTER_FLAGS } from '../dead-letters/selection.ts';
+import { defineCommand } from '../shell/command.ts';
+import { printLetters } from '../shell/letter-list.ts';
+import { LETTER_FLAGS } from '../shell/letter-selection.ts';
 
 export default defineCommand({
   summary: 'List dead letters with their keys and errors',

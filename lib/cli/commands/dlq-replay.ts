@@ -1,10 +1,11 @@
-import { defineCommand, wholeNumber } from '../command.ts';
-import { printLetters } from '../dead-letters/list.ts';
-import { Replayer } from '../dead-letters/replay.ts';
-import { DRY_RUN_FLAG, LETTER_FLAGS, requireSelector, select } from '../dead-letters/selection.ts';
-import { visitLetters } from '../dead-letters/visit.ts';
-import { printJson } from '../output.ts';
-import { counted, interruption } from '../progress.ts';
+import { Replayer } from '../../deployment/dead-letters/replay.ts';
+import { visitLetters } from '../../deployment/dead-letters/visit.ts';
+import { counted } from '../../io/text.ts';
+import { defineCommand, wholeNumber } from '../shell/command.ts';
+import { interruption } from '../shell/interruption.ts';
+import { printLetters } from '../shell/letter-list.ts';
+import { DRY_RUN_FLAG, LETTER_FLAGS, requireSelector, select } from '../shell/letter-selection.ts';
+import { printJson } from '../shell/output.ts';
 
 export default defineCommand({
   summary: "Send dead letters back to their queues, which resets their keys' backoff",

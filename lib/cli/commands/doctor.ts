@@ -1,8 +1,9 @@
-import { defineCommand, JSON_FLAG, STACK_FLAG, wholeNumber } from '../command.ts';
-import { chooseCluster, Deployment } from '../deployment.ts';
-import { examine } from '../doctor/examine.ts';
-import { formatTable, printable, printJson } from '../output.ts';
-import { counted } from '../progress.ts';
+import { Deployment } from '../../deployment/deployment.ts';
+import { examine } from '../../deployment/doctor/examine.ts';
+import { counted, printable } from '../../io/text.ts';
+import { chooseCluster } from '../shell/choose-cluster.ts';
+import { defineCommand, JSON_FLAG, STACK_FLAG, wholeNumber } from '../shell/command.ts';
+import { formatTable, printJson } from '../shell/output.ts';
 
 export default defineCommand({
   summary: 'Check each link from cluster to queue to function and back, and name the fix',
@@ -17,7 +18,7 @@ export default defineCommand({
     const seconds = wholeNumber('timeout', flags.timeout ?? '60', 1, 3_600);
     const deployment = await Deployment.fromFlags(flags);
     const description = await deployment.describe();
-    const only = flags.cluster && chooseCluster(description, flags.cluster);
+    const only = flags.cluster && chooseCluster(description, flags.cluster).id;
     const findings = await examine({
       deployment,
       description,

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { isRunning, runningState } from '../../local/state.ts';
-import { defineCommand } from '../command.ts';
+import { isRunning, runningState } from '../../deployment/local-state.ts';
+import { poll } from '../../io/poll.ts';
+import { defineCommand } from '../shell/command.ts';
 
 const PATIENCE_MS = 20_000;
 
@@ -10,12 +10,10 @@ export default defineCommand({
     const state = runningState();
     if (!state) return console.log('Nothing is running.');
     process.kill(state.pid, 'SIGTERM');
-    const limit = Date.now() + PATIENCE_MS;
-    while (isRunning(state)) {
-      // Its reaper then ends the servers.
-      if (Date.now() > limit) process.kill(state.pid, 'SIGKILL');
-      await sleep(25);
-    }
+    const hasEnded = (): Promise<boolean | undefined> =>
+      poll(() => !isRunning(state), { everyMs: 25, forMs: PATIENCE_MS });
+    // After a kill, its reaper ends the servers.
+    while (!(await hasEnded())) process.kill(state.pid, 'SIGKILL');
     console.log('Stopped.');
   },
 });

@@ -1,7 +1,7 @@
 import { delimiter } from 'node:path';
-import { runningState, stateDirectory } from '../../local/state.ts';
-import { defineCommand, JSON_FLAG } from '../command.ts';
-import { printJson } from '../output.ts';
+import { runningState, stateDirectory } from '../../deployment/local-state.ts';
+import { defineCommand, JSON_FLAG } from '../shell/command.ts';
+import { printJson } from '../shell/output.ts';
 
 /** Each would send the SDK to a real account, or past the local endpoint. */
 const OVERRIDING = ['AWS_PROFILE', 'AWS_SESSION_TOKEN', 'AWS_IGNORE_CONFIGURED_ENDPOINT_URLS'];

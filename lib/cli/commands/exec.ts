@@ -1,4 +1,4 @@
-import { defineCommand, UsageError } from '../command.ts';
+import { defineCommand, UsageError } from '../shell/command.ts';
 
 // The launcher runs the program itself, to spare a process. This module is its help.
 export default defineCommand({

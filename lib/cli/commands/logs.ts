@@ -1,9 +1,9 @@
-import { defineCommand, STACK_FLAG, UsageError } from '../command.ts';
-import { Deployment } from '../deployment.ts';
-import { parseKeyOperand, spellingsOf } from '../key-operand.ts';
-import { formatLogLine, readLogs } from '../logs.ts';
-import { printJson } from '../output.ts';
-import { interruption } from '../progress.ts';
+import { Deployment } from '../../deployment/deployment.ts';
+import { formatLogLine, readLogs } from '../../deployment/logs.ts';
+import { defineCommand, STACK_FLAG, UsageError } from '../shell/command.ts';
+import { interruption } from '../shell/interruption.ts';
+import { parseKeyOperand, spellingsOf } from '../shell/key-operand.ts';
+import { printJson } from '../shell/output.ts';
 
 const UNIT_MS: Record<string, number> = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 

@@ -1,9 +1,9 @@
 import { dump } from 'js-yaml';
-import { clusterObjects } from '../../../cdk/cluster-objects.ts';
-import { nextSteps } from '../../../cdk/next-steps.ts';
-import { CLUSTER_FLAG, chooseCluster } from '../choose-cluster.ts';
-import { defineCommand, STACK_FLAG } from '../command.ts';
-import { Deployment } from '../deployment.ts';
+import { clusterObjects } from '../../../cdk/in-cluster/cluster-objects.ts';
+import { nextSteps } from '../../../cdk/in-cluster/next-steps.ts';
+import { Deployment } from '../../deployment/deployment.ts';
+import { CLUSTER_FLAG, chooseCluster } from '../shell/choose-cluster.ts';
+import { defineCommand, STACK_FLAG } from '../shell/command.ts';
 
 export default defineCommand({
   summary: 'Print what a cluster needs: CRDs, RBAC and the forwarder',

@@ -1,6 +1,6 @@
-import { defineCommand, STACK_FLAG } from '../command.ts';
-import { Deployment } from '../deployment.ts';
-import { setPolling } from '../mapping.ts';
+import { Deployment } from '../../deployment/deployment.ts';
+import { setPolling } from '../../deployment/mapping.ts';
+import { defineCommand, STACK_FLAG } from '../shell/command.ts';
 
 export default defineCommand({
   summary: 'Stop a controller from reconciling; its events wait in its queue',

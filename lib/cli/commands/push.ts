@@ -1,8 +1,8 @@
 import { dump } from 'js-yaml';
-import { runningState } from '../../local/state.ts';
-import { defineCommand } from '../command.ts';
-import { MANIFEST_FLAGS, manifestName, objectsIn, readManifestFile } from '../manifest-input.ts';
-import { manifestFor, pushLayer } from '../push-layer.ts';
+import { manifestFor, pushLayer } from '../../declarative/source/push-layer.ts';
+import { runningState } from '../../deployment/local-state.ts';
+import { defineCommand } from '../shell/command.ts';
+import { MANIFEST_FLAGS, manifestName, objectsIn, readManifestFile } from '../shell/manifest-input.ts';
 
 export default defineCommand({
   summary: 'Push a manifest as an OCI layer and print the Manifest that installs it',

@@ -1,11 +1,12 @@
-import type { Description } from '../../../cdk/description.ts';
+import { Deployment } from '../../deployment/deployment.ts';
+import { KeyRemote, reconciledKinds } from '../../deployment/key-remote.ts';
+import type { Description } from '../../formats/description.ts';
+import type { Key } from '../../formats/message.ts';
+import { printable } from '../../io/text.ts';
 import { groupKind, qualifiedName } from '../../kube/objects.ts';
-import type { Key } from '../../runtime/message.ts';
-import { defineCommand, STACK_FLAG, UsageError, wholeNumber } from '../command.ts';
-import { chooseCluster, Deployment } from '../deployment.ts';
-import { type KeyOperand, parseKeyOperand } from '../key-operand.ts';
-import { KeyRemote, reconciledKinds } from '../key-remote.ts';
-import { printable } from '../output.ts';
+import { chooseCluster } from '../shell/choose-cluster.ts';
+import { defineCommand, STACK_FLAG, UsageError, wholeNumber } from '../shell/command.ts';
+import { type KeyOperand, parseKeyOperand } from '../shell/key-operand.ts';
 
 export default defineCommand({
   summary: 'Send an event for one key, so that it is reconciled now',
@@ -49,7 +50,7 @@ function keysOf(
   { namespace, name }: KeyOperand,
   flags: { cluster?: string; kind?: string },
 ): Key[] {
-  const cluster = chooseCluster(description, flags.cluster);
+  const cluster = chooseCluster(description, flags.cluster).id;
   const kinds = reconciledKinds(description, controller);
   const wanted = flags.kind?.toLowerCase();
   const named = kinds.filter(

@@ -1,6 +1,6 @@
-import { defineCommand, STACK_FLAG } from '../command.ts';
-import { Deployment } from '../deployment.ts';
-import { setPolling } from '../mapping.ts';
+import { Deployment } from '../../deployment/deployment.ts';
+import { setPolling } from '../../deployment/mapping.ts';
+import { defineCommand, STACK_FLAG } from '../shell/command.ts';
 
 export default defineCommand({
   summary: 'Let a paused controller reconcile again, starting with the events that waited',

@@ -1,8 +1,8 @@
+import { Deployment } from '../../deployment/deployment.ts';
+import { type KeyStatus, listKeys } from '../../deployment/key-status.ts';
 import { qualifiedName } from '../../kube/objects.ts';
-import { defineCommand, JSON_FLAG, STACK_FLAG } from '../command.ts';
-import { Deployment } from '../deployment.ts';
-import { type KeyStatus, listKeys } from '../key-status.ts';
-import { formatTable, printJson } from '../output.ts';
+import { defineCommand, JSON_FLAG, STACK_FLAG } from '../shell/command.ts';
+import { formatTable, printJson } from '../shell/output.ts';
 
 export default defineCommand({
   summary: 'List keys with their runs, failures and next timer',
@@ -20,7 +20,7 @@ export default defineCommand({
 
 /** A paused controller's keys look well while nothing runs. */
 async function notePaused(deployment: Deployment, controllers: string[]): Promise<void> {
-  const { mappingState } = await import('../mapping.ts');
+  const { mappingState } = await import('../../deployment/mapping.ts');
   // One who may read only the table still gets the keys.
   const states = await Promise.all(controllers.map((name) => mappingState(deployment, name).catch(() => '')));
   for (const name of controllers.filter((_name, index) => states[index] === 'Disabled'))

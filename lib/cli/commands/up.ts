@@ -1,6 +1,6 @@
-import { stateDirectory } from '../../local/state.ts';
-import { supervise } from '../../local/supervise.ts';
-import { defineCommand, UsageError, wholeNumber } from '../command.ts';
+import { stateDirectory } from '../../deployment/local-state.ts';
+import { supervise } from '../../local/daemon/supervise.ts';
+import { defineCommand, UsageError, wholeNumber } from '../shell/command.ts';
 
 export default defineCommand({
   summary: "Run this folder's CDK app (or the default app) on this machine",

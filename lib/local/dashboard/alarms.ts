@@ -1,4 +1,4 @@
-import type { LocalStack } from '../template.ts';
+import type { LocalStack } from '../stack/template.ts';
 import { pointsOf, type Query } from './metric-math.ts';
 import { type MetricStore, windowEnding } from './metric-store.ts';
 

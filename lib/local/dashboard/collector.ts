@@ -1,7 +1,7 @@
 import { messageOf } from '../../kube/errors.ts';
-import type { LocalSqs } from '../aws/sqs.ts';
-import type { LogEvent } from '../lambda/logs.ts';
-import type { LocalStack } from '../template.ts';
+import type { LocalSqs } from '../stack/aws/sqs.ts';
+import type { LogEvent } from '../stack/lambda/logs.ts';
+import type { LocalStack } from '../stack/template.ts';
 import { MetricStore } from './metric-store.ts';
 
 export const RETENTION_MS = 3 * 3_600_000;

@@ -1,4 +1,4 @@
-import type { LocalStack } from '../template.ts';
+import type { LocalStack } from '../stack/template.ts';
 import type { Query } from './metric-math.ts';
 
 // The template's own dashboard, in CloudWatch's "dashboard body" format.

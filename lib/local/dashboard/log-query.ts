@@ -1,5 +1,5 @@
-import { fieldsOf } from '../aws/logs-stand-in.ts';
-import type { LogEvent } from '../lambda/logs.ts';
+import { fieldsOf } from '../stack/aws/logs-stand-in.ts';
+import type { LogEvent } from '../stack/lambda/logs.ts';
 
 type Row = Record<string, unknown>;
 

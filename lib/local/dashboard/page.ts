@@ -1,9 +1,9 @@
-import type { Letter } from '../../cli/dead-letters/letter.ts';
-import { formatAge } from '../../cli/output.ts';
+import type { Letter } from '../../deployment/dead-letters/letter.ts';
+import { formatAge } from '../../io/text.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { qualifiedName } from '../../kube/objects.ts';
-import type { LogEvent } from '../lambda/logs.ts';
-import type { LocalStack } from '../template.ts';
+import type { LogEvent } from '../stack/lambda/logs.ts';
+import type { LocalStack } from '../stack/template.ts';
 import { type AlarmState, alarmStates } from './alarms.ts';
 import { chart } from './chart.ts';
 import { linesOf, type Widget, widgetsOf } from './definition.ts';

@@ -1,12 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage } from 'node:http';
-import type { ControllerOutput } from '../../../cdk/description.ts';
-import { type Letter, readLetter } from '../../cli/dead-letters/letter.ts';
+import { type Letter, readLetter } from '../../deployment/dead-letters/letter.ts';
+import type { ControllerOutput } from '../../formats/description.ts';
 import { messageOf } from '../../kube/errors.ts';
-import type { LocalSqs } from '../aws/sqs.ts';
-import type { FunctionLogs } from '../lambda/logs.ts';
 import { listenOnLoopback } from '../ports.ts';
-import type { LocalStack } from '../template.ts';
+import type { LocalSqs } from '../stack/aws/sqs.ts';
+import type { FunctionLogs } from '../stack/lambda/logs.ts';
+import type { LocalStack } from '../stack/template.ts';
 import { Collector } from './collector.ts';
 import { RESOLUTION_MS } from './metric-store.ts';
 import { renderPage } from './page.ts';

@@ -7,9 +7,9 @@ import { DirectorStandIn } from '../../../examples/compass/director-stand-in.ts'
 import { KYMA_CRD, putKubeconfig, reportModule, sampleKyma } from '../../../examples/compass/objects.ts';
 import { AGENT_SECRET } from '../../../functions/compass/configurator.ts';
 import { CompassManagerMapping, Kyma, LABELS } from '../../../functions/compass/kinds.ts';
+import { encodeMessage } from '../../../lib/formats/message.ts';
 import { listAndWatch } from '../../../lib/kube/list-watch.ts';
-import { installObjects } from '../../../lib/local/install.ts';
-import { encodeMessage } from '../../../lib/runtime/message.ts';
+import { installObjects } from '../../../lib/local/cluster/install.ts';
 import { ROOT } from '../../support/run.ts';
 import { useRuntime } from '../../support/runtime.ts';
 import { until } from '../../support/until.ts';

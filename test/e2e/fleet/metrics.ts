@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { AwsError } from '../../../lib/local/aws/gateway.ts';
+import { AwsError } from '../../../lib/local/stack/aws/gateway.ts';
 import { Probe } from '../../fixtures/probe-controller.ts';
 import type { TestRuntime } from '../../support/runtime.ts';
 import { until } from '../../support/until.ts';

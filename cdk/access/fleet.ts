@@ -1,0 +1,154 @@
+import { Aws, CfnCondition, type CfnResource, Fn, NestedStack, Stack, Token } from 'aws-cdk-lib';
+import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
+import { CfnSecurityGroupIngress } from 'aws-cdk-lib/aws-ec2';
+import { CfnAccessEntry, CfnPodIdentityAssociation } from 'aws-cdk-lib/aws-eks';
+import {
+  ManagedPolicy,
+  PolicyStatement,
+  Role,
+  ServicePrincipal,
+  WebIdentityPrincipal,
+} from 'aws-cdk-lib/aws-iam';
+import { Construct } from 'constructs';
+import { forwarderRoleName } from '../../lib/formats/description.ts';
+import { SYSTEM_NAMESPACE } from '../../lib/formats/watch-list.ts';
+import type { ControllerFunction } from '../compute/controller-function.ts';
+import { identityOf } from '../in-cluster/cluster-objects.ts';
+import { FORWARDER_NAME, STS_AUDIENCE } from '../in-cluster/forwarder-objects.ts';
+import { silentForwarderAlarm } from '../monitoring/alarms.ts';
+import { heartbeats } from '../monitoring/metrics.ts';
+import type { Cluster } from '../settings/clusters.ts';
+import type { Network } from './network.ts';
+
+export interface FleetProps {
+  readonly clusters: readonly Cluster[];
+  readonly controllers: readonly ControllerFunction[];
+  readonly network?: Network;
+}
+
+/** An alarm can move between stacks with no harm, so these overflow with no `group`. */
+const ALARMS_IN_STACK = 50;
+const ALARMS_IN_NESTED_STACK = 400;
+
+/** What AWS needs for each cluster: the controllers' access to it, its forwarder's role, and its alarm. */
+export class Fleet extends Construct {
+  /** May send to the queues, and nothing else. */
+  readonly forwarderPolicy: ManagedPolicy;
+  /** Shared by every forwarder that uses Pod Identity. */
+  readonly podIdentityRole?: Role;
+  readonly alarms: Alarm[];
+  readonly #props: FleetProps;
+  readonly #admitting = new Set<string>();
+
+  constructor(scope: Construct, id: string, props: FleetProps) {
+    super(scope, id);
+    this.#props = props;
+    const { clusters, controllers } = props;
+    const resources = controllers.map(({ queue }) => queue.queueArn);
+    this.forwarderPolicy = new ManagedPolicy(this, 'ForwarderPolicy', {
+      description: "Lets Outboard's forwarder send events",
+      statements: [new PolicyStatement({ actions: ['sqs:SendMessage'], resources })],
+    });
+    if (clusters.some(({ eks, oidcProviderArn }) => eks && !oidcProviderArn))
+      this.podIdentityRole = this.#podIdentityRole();
+
+    for (const cluster of clusters) {
+      const parent = cluster.group ? this.#nested(`Group-${cluster.group}`) : this;
+      const own = new Construct(parent, `Cluster-${cluster.id}`);
+      this.#webIdentityRole(own, cluster);
+      this.#eksAccess(own, cluster);
+      this.#admitFunctions(own, cluster);
+    }
+    this.alarms = clusters.map(({ id: cluster }, index) => {
+      const overflow = Math.ceil((index + 1 - ALARMS_IN_STACK) / ALARMS_IN_NESTED_STACK);
+      return silentForwarderAlarm(overflow > 0 ? this.#nested(`Alarms-${overflow}`) : this, {
+        cluster,
+        heartbeats: heartbeats(this, cluster),
+        queues: controllers.length,
+      });
+    });
+  }
+
+  #nested(id: string): Construct {
+    return this.node.tryFindChild(id) ?? new NestedStack(this, id);
+  }
+
+  #podIdentityRole(): Role {
+    const pods = new ServicePrincipal('pods.eks.amazonaws.com').withConditions({
+      StringEquals: {
+        'aws:RequestTag/kubernetes-namespace': SYSTEM_NAMESPACE,
+        'aws:RequestTag/kubernetes-service-account': FORWARDER_NAME,
+      },
+    });
+    return new Role(this, 'ForwarderRole', {
+      description: "Outboard's forwarders on EKS",
+      assumedBy: pods.withSessionTags(),
+      managedPolicies: [this.forwarderPolicy],
+    });
+  }
+
+  /** One for each cluster, since a trust policy has room for only a few issuers. */
+  #webIdentityRole(scope: Construct, { id, oidcProviderArn }: Cluster): void {
+    if (!oidcProviderArn) return;
+    const { stackName, region } = Stack.of(this);
+    if (Token.isUnresolved(stackName))
+      throw new Error(`cluster "${id}" has an oidcProviderArn; put Outboard in a stack that is not nested`);
+    const issuer = oidcProviderArn.replace(/^.*?:oidc-provider\//, '');
+    new Role(scope, 'ForwarderRole', {
+      roleName: forwarderRoleName(stackName, region, id),
+      description: `Outboard's forwarder in cluster ${id}`,
+      assumedBy: new WebIdentityPrincipal(oidcProviderArn, {
+        StringEquals: {
+          [`${issuer}:aud`]: STS_AUDIENCE,
+          [`${issuer}:sub`]: `system:serviceaccount:${SYSTEM_NAMESPACE}:${FORWARDER_NAME}`,
+        },
+      }),
+      managedPolicies: [this.forwarderPolicy],
+    });
+  }
+
+  #eksAccess(scope: Construct, { eks, manageAccess = true, oidcProviderArn }: Cluster): void {
+    if (!eks || !manageAccess) return;
+    // CloudFormation reaches only the clusters of its own region.
+    const { region } = Stack.of(this);
+    const mayBeElsewhere = eks.region !== undefined && eks.region !== region;
+    if (mayBeElsewhere && !Token.isUnresolved(region)) return;
+
+    const clusterName = eks.name;
+    const resources: CfnResource[] = this.#props.controllers.map(
+      ({ controller, role }) =>
+        new CfnAccessEntry(scope, controller.name, {
+          clusterName,
+          principalArn: role.roleArn,
+          kubernetesGroups: [identityOf(controller.name)],
+        }),
+    );
+    if (this.podIdentityRole && !oidcProviderArn) {
+      const { roleArn } = this.podIdentityRole;
+      const account = { namespace: SYSTEM_NAMESPACE, serviceAccount: FORWARDER_NAME };
+      resources.push(
+        new CfnPodIdentityAssociation(scope, 'PodIdentity', { clusterName, roleArn, ...account }),
+      );
+    }
+    if (!mayBeElsewhere) return;
+    const condition = new CfnCondition(scope, 'IsHere', {
+      expression: Fn.conditionEquals(Aws.REGION, eks.region),
+    });
+    for (const resource of resources) resource.cfnOptions.condition = condition;
+  }
+
+  #admitFunctions(scope: Construct, { id, securityGroupId }: Cluster): void {
+    if (!securityGroupId || this.#admitting.has(securityGroupId)) return;
+    const [functions] = this.#props.network?.securityGroups ?? [];
+    if (!functions) throw new Error(`cluster "${id}" has a securityGroupId, which needs a VPC; set vpc`);
+    this.#admitting.add(securityGroupId);
+    new CfnSecurityGroupIngress(scope, 'Ingress', {
+      description: 'From the controllers of Outboard',
+      groupId: securityGroupId,
+      sourceSecurityGroupId: functions.securityGroupId,
+      ipProtocol: 'tcp',
+      fromPort: 443,
+      toPort: 443,
+    });
+  }
+}

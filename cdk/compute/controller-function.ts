@@ -1,0 +1,188 @@
+import { writeFileSync } from 'node:fs';
+import { Duration, Stack, Token } from 'aws-cdk-lib';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import type { Role } from 'aws-cdk-lib/aws-iam';
+import * as lambda from 'aws-cdk-lib/aws-lambda';
+import type { LogGroup } from 'aws-cdk-lib/aws-logs';
+import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
+import { Construct } from 'constructs';
+import type { Controller } from '../../lib/controller/controller.ts';
+import { resolveSettings, type Settings, type SettingsOptions } from '../../lib/controller/settings.ts';
+import type { ClusterConfig } from '../../lib/formats/cluster-config.ts';
+import type { ControllerOutput } from '../../lib/formats/description.ts';
+import { allowClusters } from '../access/cluster-grants.ts';
+import { allowNetworkInterfaces, type Network } from '../access/network.ts';
+import { defaultExportOf, locateModule, ownModule } from '../modules.ts';
+import { bundleFunction } from './bundle.ts';
+import { allow, functionBase, type SharedFunctionProps, scratchPath } from './function-base.ts';
+
+/** A controller to deploy, with settings that override its declaration. */
+export interface ControllerProps extends Readonly<SettingsOptions> {
+  /** A shipped controller's name, or the path or URL of a module whose default export is a controller. */
+  readonly controller: string | URL;
+  /** @default none beyond Outboard's own */
+  readonly environment?: Record<string, string>;
+}
+
+/** What a controller's `infrastructure` module may read and add to before its function is made. */
+export interface FunctionPlan {
+  readonly controller: Controller;
+  readonly role: Role;
+  readonly environment: Record<string, string>;
+  /** Bundles the controller, leaving these packages out, and returns the folder. */
+  bundle(external?: string[]): string;
+}
+
+/** Makes what a controller needs beyond the usual, and returns any function props that must differ. */
+export type Infrastructure = (
+  scope: Construct,
+  plan: FunctionPlan,
+) => Partial<lambda.FunctionProps> | undefined;
+
+export interface ControllerFunctionProps extends Omit<ControllerProps, 'controller'>, SharedFunctionProps {
+  readonly controller: Controller;
+  readonly entry: string;
+  readonly table: ITable;
+  readonly clusters: readonly ClusterConfig[];
+  readonly network?: Network;
+}
+
+/** AWS asks for six timeouts of visibility and at least five receives. */
+const VISIBILITY_TIMEOUTS = 6;
+const MAX_RECEIVES = 8;
+const MAX_ENVIRONMENT_BYTES = 4096;
+/** About the longest that a queue's URL gets. */
+const DEPLOY_TIME_VALUE_BYTES = 140;
+
+/** One controller's queue, dead-letter queue, function, role and log group. */
+export class ControllerFunction extends Construct {
+  readonly controller: Controller;
+  readonly settings: Settings;
+  readonly visibilitySeconds: number;
+  readonly queue: Queue;
+  readonly deadLetterQueue: Queue;
+  readonly logGroup: LogGroup;
+  readonly role: Role;
+  readonly function: lambda.Function;
+  readonly mapping: lambda.EventSourceMapping;
+
+  constructor(scope: Construct, id: string, props: ControllerFunctionProps) {
+    super(scope, id);
+    const { controller, entry, table, clusters } = props;
+    const backoff = { ...controller.options.backoff, ...props.backoff };
+    const given = Object.fromEntries(Object.entries(props).filter(([, value]) => value !== undefined));
+    this.controller = controller;
+    this.settings = resolveSettings(controller.name, { ...controller.options, ...given, backoff });
+    const { timeoutSeconds, memoryMb, batchSize, concurrency } = this.settings;
+    this.visibilitySeconds = timeoutSeconds * VISIBILITY_TIMEOUTS;
+
+    const secured = { encryption: QueueEncryption.SQS_MANAGED, enforceSSL: true };
+    // A redriven message keeps its age, so the dead-letter queue must keep messages longer.
+    this.deadLetterQueue = new Queue(this, 'DeadLetters', { ...secured, retentionPeriod: Duration.days(14) });
+    this.queue = new Queue(this, 'Queue', {
+      ...secured,
+      retentionPeriod: Duration.days(7),
+      visibilityTimeout: Duration.seconds(this.visibilitySeconds),
+      deadLetterQueue: { queue: this.deadLetterQueue, maxReceiveCount: MAX_RECEIVES },
+    });
+    const base = functionBase(this, props);
+    this.logGroup = base.logGroup;
+    this.role = base.role;
+    this.#grant(props);
+
+    let bundled: string | undefined;
+    const plan: FunctionPlan = {
+      controller,
+      role: this.role,
+      environment: {
+        ...props.environment,
+        OUTBOARD_STACK: Stack.of(this).stackName,
+        OUTBOARD_TABLE: table.tableName,
+        OUTBOARD_QUEUE_URL: this.queue.queueUrl,
+        OUTBOARD_DEAD_LETTER_URL: this.deadLetterQueue.queueUrl,
+      },
+      bundle: (external) => {
+        bundled = scratchPath(this, 'bundle');
+        const source = entryPoint(entry, this.settings, clusters);
+        bundleFunction(source, bundled, external);
+        // `outboard up --watch` bundles again from this, with no synth.
+        writeFileSync(`${bundled}.json`, JSON.stringify({ controller: controller.name, source, external }));
+        return bundled;
+      },
+    };
+    const { infrastructure } = controller.options;
+    const overrides =
+      infrastructure && (defaultExportOf(locateModule(infrastructure)) as Infrastructure)(this, plan);
+    checkEnvironment(controller.name, plan.environment);
+
+    this.function = new lambda.Function(this, 'Function', {
+      ...base,
+      ...props.network,
+      description: `Outboard controller ${controller.name}`,
+      timeout: Duration.seconds(timeoutSeconds),
+      memorySize: memoryMb,
+      environment: plan.environment,
+      // Requeues go to the function's own queue, which Lambda would stop as a loop at the 16th.
+      recursiveLoop: lambda.RecursiveLoop.ALLOW,
+      ...overrides,
+      code: overrides?.code ?? lambda.Code.fromAsset(bundled ?? plan.bundle()),
+    });
+    // Capped on the mapping: under reserved concurrency a throttled batch counts as received.
+    this.mapping = this.function.addEventSourceMapping('Messages', {
+      eventSourceArn: this.queue.queueArn,
+      batchSize,
+      maxConcurrency: concurrency,
+      reportBatchItemFailures: true,
+    });
+  }
+
+  get output(): ControllerOutput {
+    return {
+      name: this.controller.name,
+      queueUrl: this.queue.queueUrl,
+      deadLetterUrl: this.deadLetterQueue.queueUrl,
+      functionName: this.function.functionName,
+      logGroup: this.logGroup.logGroupName,
+      mappingId: this.mapping.eventSourceMappingId,
+      roleArn: this.role.roleArn,
+    };
+  }
+
+  #grant({ controller, table, clusters, network }: ControllerFunctionProps): void {
+    const { role } = this;
+    const consume = [
+      'sqs:ReceiveMessage',
+      'sqs:DeleteMessage',
+      'sqs:ChangeMessageVisibility',
+      'sqs:GetQueueAttributes',
+    ];
+    allow(role, [...consume, 'sqs:SendMessage'], [this.queue.queueArn]);
+    allow(role, ['sqs:SendMessage'], [this.deadLetterQueue.queueArn]);
+    const items = ['dynamodb:GetItem', 'dynamodb:PutItem', 'dynamodb:UpdateItem', 'dynamodb:DeleteItem'];
+    allow(role, items, [table.tableArn], {
+      'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': [`${controller.name}#*`] },
+    });
+    allowClusters(role, controller.name, clusters);
+    if (network) allowNetworkInterfaces(role);
+    for (const { actions, resources } of controller.options.aws ?? []) allow(role, actions, resources);
+  }
+}
+
+function checkEnvironment(controller: string, environment: Record<string, string>): void {
+  const asDeployed = (_name: string, value: unknown): unknown =>
+    Token.isUnresolved(value) ? 'x'.repeat(DEPLOY_TIME_VALUE_BYTES) : value;
+  const bytes = Buffer.byteLength(JSON.stringify(environment, asDeployed));
+  if (bytes <= MAX_ENVIRONMENT_BYTES) return;
+  throw new Error(
+    `controller "${controller}" has about ${bytes} bytes of environment, and Lambda allows ${MAX_ENVIRONMENT_BYTES}; keep large values in Secrets Manager`,
+  );
+}
+
+function entryPoint(entry: string, settings: Settings, clusters: readonly ClusterConfig[]): string {
+  const configs = JSON.stringify(clusters, ['id', 'eks', 'name', 'region', 'kubeconfigSecretPrefix']);
+  return [
+    `import controller from ${JSON.stringify(entry)};`,
+    `import { createHandler } from ${JSON.stringify(ownModule('lib/aws/lambda/handler'))};`,
+    `export const handler = createHandler({ ...controller, settings: ${JSON.stringify(settings)} }, ${configs});`,
+  ].join('\n');
+}

@@ -1,0 +1,123 @@
+import type { PolicyRule } from '../../lib/controller/controller.ts';
+import type { Declaration } from '../../lib/formats/declaration.ts';
+import { type Description, forwarderRoleName } from '../../lib/formats/description.ts';
+import { CONFIG_VERSION, type ForwarderConfig } from '../../lib/formats/forwarder-config.ts';
+import { SYSTEM_NAMESPACE, WATCH_LIST_LABEL, watchListName } from '../../lib/formats/watch-list.ts';
+import { groupOf, type Unstructured } from '../../lib/kube/objects.ts';
+import { FORWARDER_NAME, forwarderObjects } from './forwarder-objects.ts';
+
+export interface ClusterObjectsOptions {
+  description: Description;
+  cluster: string;
+  region: string;
+  queueUrls: Record<string, string>;
+  /** Needed for a cluster with an `oidcProviderArn`. */
+  stackName?: string;
+  image?: string;
+}
+
+const RBAC_GROUP = 'rbac.authorization.k8s.io';
+
+/** The service account, and the group for an EKS access entry, that a controller acts as. */
+export function identityOf(controller: string): string {
+  return `outboard-controller-${controller}`;
+}
+
+/** Everything that one cluster needs, in an order that `kubectl apply` can follow. */
+export function clusterObjects({
+  description,
+  cluster,
+  region,
+  queueUrls,
+  stackName = '',
+  image,
+}: ClusterObjectsOptions): Unstructured[] {
+  const { controllers, clusters, forwarderScript } = description;
+  const described = clusters.find(({ id }) => id === cluster);
+  if (!described) {
+    throw new Error(
+      `cluster "${cluster}" is not in this deployment; it has: ${clusters.map(({ id }) => id).join(', ')}`,
+    );
+  }
+  const config: ForwarderConfig = {
+    v: CONFIG_VERSION,
+    cluster,
+    soleCluster: clusters.length === 1,
+    controllers: controllers.map(({ name, routes, dynamic }) => ({
+      name,
+      queueUrl: queueUrls[name] ?? '',
+      routes,
+      dynamic,
+    })),
+  };
+  const crds = new Map(controllers.flatMap(({ crds }) => crds).map((crd) => [crd.metadata.name, crd]));
+  // A role is in the account of the provider that it trusts.
+  const roleArn = described.oidcProviderArn?.replace(
+    /:oidc-provider\/.*/,
+    `:role/${forwarderRoleName(stackName, region, cluster)}`,
+  );
+  const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+  return [
+    { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SYSTEM_NAMESPACE, labels } },
+    ...crds.values(),
+    ...controllers.flatMap(({ name, rules }) => accessObjects(identityOf(name), rules, { asGroup: true })),
+    ...controllers.filter(({ dynamic }) => dynamic.length > 0).map(watchList),
+    ...accessObjects(FORWARDER_NAME, forwarderRules(controllers), { asGroup: false }),
+    ...forwarderObjects(config, forwarderScript, region, {
+      image,
+      roleArn,
+      usesKeys: !roleArn && !described.eks,
+    }),
+  ];
+}
+
+/** It has no `data`, so applying it again keeps what the controller registered. */
+function watchList({ name }: Declaration): Unstructured {
+  const metadata = {
+    name: watchListName(name),
+    namespace: SYSTEM_NAMESPACE,
+    labels: { [WATCH_LIST_LABEL]: name },
+  };
+  return { apiVersion: 'v1', kind: 'ConfigMap', metadata };
+}
+
+function forwarderRules(controllers: Declaration[]): PolicyRule[] {
+  const verbs = ['list', 'watch'];
+  // Any kind may be registered at run time, and RBAC has no verb for metadata alone.
+  if (controllers.some(({ dynamic }) => dynamic.length > 0))
+    return [{ apiGroups: ['*'], resources: ['*'], verbs }];
+  const kinds = controllers.flatMap(({ routes }) => routes.map(({ kind }) => kind));
+  return [...Map.groupBy(kinds, groupOf)].map(([group, inGroup]) => ({
+    apiGroups: [group],
+    resources: [...new Set(inGroup.map(({ plural }) => plural))],
+    verbs,
+  }));
+}
+
+function accessObjects(name: string, rules: PolicyRule[], { asGroup }: { asGroup: boolean }): Unstructured[] {
+  const apiVersion = `${RBAC_GROUP}/v1`;
+  const subjects = [
+    { kind: 'ServiceAccount', name, namespace: SYSTEM_NAMESPACE },
+    ...(asGroup ? [{ kind: 'Group', name, apiGroup: RBAC_GROUP }] : []),
+  ];
+  const roles = [...Map.groupBy(rules, (rule) => rule.namespace)].flatMap(
+    ([namespace, scoped]): Unstructured[] => {
+      const kind = namespace ? 'Role' : 'ClusterRole';
+      const metadata = { name, namespace };
+      return [
+        { apiVersion, kind, metadata, rules: scoped.map((rule) => ({ ...rule, namespace: undefined })) },
+        {
+          apiVersion,
+          kind: `${kind}Binding`,
+          metadata,
+          subjects,
+          roleRef: { apiGroup: RBAC_GROUP, kind, name },
+        },
+      ];
+    },
+  );
+  return [
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name, namespace: SYSTEM_NAMESPACE } },
+    ...roles,
+  ];
+}

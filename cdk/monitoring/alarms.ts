@@ -1,0 +1,106 @@
+import { Duration } from 'aws-cdk-lib';
+import {
+  Alarm,
+  type AlarmProps,
+  ComparisonOperator,
+  MathExpression,
+  type Metric,
+  TreatMissingData,
+} from 'aws-cdk-lib/aws-cloudwatch';
+import type { Construct } from 'constructs';
+import { MAX_DELAY_SECONDS } from '../../lib/runtime/scheduling/protocol.ts';
+import type { ControllerFunction } from '../compute/controller-function.ts';
+import { type ControllerMetric, controllerMetric, PERIOD } from './metrics.ts';
+
+type RunbookEntry = 'Dead letters' | 'Queue age' | 'Error rate' | 'Silent forwarder';
+
+const LONG_PERIOD = Duration.minutes(5);
+const ERROR_PERCENT = 25;
+/** Counted as successes, so that one failing key of an idle controller is not a rate of 100%. */
+const ASSUMED_SUCCESSES = 20;
+
+/** Dead letters, queue age and error rate. An idle queue or function reports nothing, which is no fault. */
+export function controllerAlarms(source: ControllerFunction): Alarm[] {
+  const { name } = source.controller;
+  const alarm = (id: string, props: AlarmProps): Alarm =>
+    new Alarm(source, id, { treatMissingData: TreatMissingData.NOT_BREACHING, ...props });
+  // A timer can be this old with nothing wrong: the longest delay, then one delivery to a sandbox that died.
+  const oldestSeconds = MAX_DELAY_SECONDS + source.visibilitySeconds;
+  return [
+    alarm('DeadLettersAlarm', {
+      alarmDescription: described(`Controller ${name} has dead letters.`, 'Dead letters'),
+      metric: source.deadLetterQueue.metricApproximateNumberOfMessagesVisible({ period: PERIOD }),
+      threshold: 1,
+      // Listing the letters hides them for a moment, which must not clear the alarm.
+      evaluationPeriods: 5,
+      datapointsToAlarm: 1,
+    }),
+    alarm('QueueAgeAlarm', {
+      alarmDescription: described(
+        `A message for controller ${name} has waited ${oldestSeconds} s or more.`,
+        'Queue age',
+      ),
+      metric: source.queue.metricApproximateAgeOfOldestMessage({ period: PERIOD }),
+      threshold: oldestSeconds,
+      evaluationPeriods: 3,
+    }),
+    alarm('ErrorRateAlarm', {
+      alarmDescription: described(
+        `${ERROR_PERCENT}% or more of the work of controller ${name} is failing.`,
+        'Error rate',
+      ),
+      metric: errorRate(source),
+      threshold: ERROR_PERCENT,
+      evaluationPeriods: 3,
+      datapointsToAlarm: 2,
+    }),
+  ];
+}
+
+export interface ForwarderAlarmProps {
+  cluster: string;
+  heartbeats: Metric;
+  /** How many queues the beats rotate over. */
+  queues: number;
+}
+
+export function silentForwarderAlarm(scope: Construct, props: ForwarderAlarmProps): Alarm {
+  const { cluster, heartbeats, queues } = props;
+  // A beat a minute goes to each queue in turn. The window outlasts a whole turn, so one working controller is enough.
+  const evaluationPeriods = Math.ceil(queues / LONG_PERIOD.toMinutes()) + 1;
+  const minutes = evaluationPeriods * LONG_PERIOD.toMinutes();
+  return new Alarm(scope, `SilentForwarderAlarm-${cluster}`, {
+    alarmDescription: described(
+      `No heartbeat has come from the forwarder of cluster ${cluster} for ${minutes} minutes.`,
+      'Silent forwarder',
+    ),
+    metric: heartbeats.with({ period: LONG_PERIOD }),
+    comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
+    threshold: 1,
+    evaluationPeriods,
+    treatMissingData: TreatMissingData.BREACHING,
+  });
+}
+
+function errorRate(source: ControllerFunction): MathExpression {
+  const count = (metric: ControllerMetric): Metric =>
+    controllerMetric(source, metric, { period: LONG_PERIOD });
+  const failed = 'FILL(errors, 0) + FILL(terminal, 0) + FILL(returned, 0)';
+  return new MathExpression({
+    expression: `100 * (${failed}) / (${failed} + FILL(successes, 0) + FILL(requeues, 0) + ${ASSUMED_SUCCESSES})`,
+    usingMetrics: {
+      errors: count('error'),
+      terminal: count('terminal'),
+      returned: count('failedMessage'),
+      successes: count('success'),
+      requeues: count('requeue'),
+    },
+    label: 'error rate (%)',
+    period: LONG_PERIOD,
+  });
+}
+
+function described(problem: string, entry: RunbookEntry): string {
+  const anchor = entry.toLowerCase().replace(' ', '-');
+  return `${problem} Runbook: "${entry}" in Outboard's docs/operations.md#${anchor}`;
+}

@@ -1,0 +1,86 @@
+import { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import { type ITopic, Topic } from 'aws-cdk-lib/aws-sns';
+import type { Construct } from 'constructs';
+import { z } from 'zod';
+import { type Network, type NetworkProps, resolveNetwork } from '../access/network.ts';
+import type { ControllerProps } from '../compute/controller-function.ts';
+import type { SharedFunctionProps } from '../compute/function-base.ts';
+import type { WebhookProps } from '../compute/webhook.ts';
+import { shippedControllers } from '../modules.ts';
+import { checked } from './check.ts';
+import { type Cluster, type ClusterProps, resolveClusters } from './clusters.ts';
+import { fromContext, listFromContext } from './context.ts';
+import { type LoadedController, loadControllers } from './controllers.ts';
+
+export interface OutboardProps extends NetworkProps, SharedFunctionProps {
+  /**
+   * Shipped controllers by name, and your own by the path or URL of their module.
+   * @default context `outboard:controllers`, or else every shipped controller
+   */
+  readonly controllers?: readonly (string | URL | ControllerProps)[];
+  /**
+   * Context `outboard:clusters` overrides this, which is how `outboard up` runs any app on its own clusters.
+   * @default one cluster, `local`, reached by kubeconfig
+   */
+  readonly clusters?: readonly (string | ClusterProps)[];
+  /**
+   * Told when an alarm fires and when it clears.
+   * @default context `outboard:alarmTopic`, or else alarms tell nobody
+   */
+  readonly alarmTopic?: ITopic;
+  /** @default context `outboard:webhook`, or else true */
+  readonly webhook?: boolean | WebhookProps;
+}
+
+export interface ResolvedProps {
+  clusters: Cluster[];
+  controllers: LoadedController[];
+  network?: Network;
+  alarmTopic?: ITopic;
+  webhook?: WebhookProps;
+  shared: SharedFunctionProps;
+}
+
+const TOPIC_ARN = /^arn:aws[-a-z]*:sns:[-a-z0-9]+:\d{12}:[-\w]{1,256}$/;
+const RETENTION_DAYS = Object.values(RetentionDays).filter((days) => typeof days === 'number');
+
+/** Fills in props from context and defaults, and refuses wrong ones before anything is bundled. */
+export function resolveProps(scope: Construct, props: OutboardProps): ResolvedProps {
+  const tracing = props.tracing ?? fromContext(scope, 'tracing');
+  return {
+    clusters: resolveClusters(listFromContext(scope, 'clusters') ?? props.clusters ?? ['local']),
+    network: resolveNetwork(scope, props),
+    alarmTopic: props.alarmTopic ?? topicFromContext(scope),
+    webhook: resolveWebhook(props.webhook ?? fromContext(scope, 'webhook') ?? true),
+    shared: {
+      tracing: checked('tracing', z.boolean().optional(), tracing, 'true'),
+      logRetention: props.logRetention ?? retentionFromContext(scope),
+    },
+    controllers: loadControllers(
+      props.controllers ?? listFromContext(scope, 'controllers') ?? shippedControllers(),
+    ),
+  };
+}
+
+function topicFromContext(scope: Construct): ITopic | undefined {
+  const arn = checked(
+    'context alarmTopic',
+    z.string().regex(TOPIC_ARN, 'is not the ARN of a standard SNS topic').optional(),
+    fromContext(scope, 'alarmTopic'),
+    'arn:aws:sns:REGION:ACCOUNT:NAME',
+  );
+  return arn === undefined ? undefined : Topic.fromTopicArn(scope, 'AlarmTopic', arn);
+}
+
+function resolveWebhook(value: unknown): WebhookProps | undefined {
+  if (typeof value === 'boolean') return value ? {} : undefined;
+  const schema = z.strictObject({ reservedConcurrency: z.int().min(1).optional() });
+  return checked('webhook', schema, value, 'false or {"reservedConcurrency":5}');
+}
+
+function retentionFromContext(scope: Construct): RetentionDays | undefined {
+  const days = fromContext(scope, 'logRetentionDays');
+  if (days === undefined) return undefined;
+  if (RETENTION_DAYS.includes(Number(days))) return Number(days);
+  throw new Error(`context logRetentionDays is ${days}; use one of ${RETENTION_DAYS.join(', ')} (for ever)`);
+}

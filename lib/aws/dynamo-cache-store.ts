@@ -1,0 +1,107 @@
+import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto';
+import { promisify } from 'node:util';
+import { gunzip, gzip } from 'node:zlib';
+import {
+  type AttributeValue,
+  DeleteItemCommand,
+  type DynamoDBClient,
+  GetItemCommand,
+  PutItemCommand,
+} from '@aws-sdk/client-dynamodb';
+import { cachePartition, ITEM_VERSION, PARTITION_KEY, TTL_ATTRIBUTE } from '../formats/table-layout.ts';
+import type { CacheStore, Stored } from '../runtime/cache.ts';
+
+type Attributes = Record<string, AttributeValue>;
+
+const CHUNK_BYTES = 380_000;
+const IV_BYTES = 12;
+const TAG_BYTES = 16;
+
+/**
+ * Cache entries in the table: compressed, sealed and cut into chunks. Both an entry's address and its
+ * cipher key derive from its cache key, so reading the table reveals no layer to someone who could not
+ * name the credential that pulled it.
+ */
+export class DynamoCacheStore implements CacheStore {
+  readonly #dynamo: DynamoDBClient;
+  readonly #table: string;
+  readonly #controller: string;
+
+  constructor(dynamo: DynamoDBClient, table: string, controller: string) {
+    this.#dynamo = dynamo;
+    this.#table = table;
+    this.#controller = controller;
+  }
+
+  async read(key: string): Promise<Stored | undefined> {
+    const head = await this.#get(addressOf(key));
+    if (Number(head?.v?.N) !== ITEM_VERSION || !head?.data?.B) return undefined;
+    const rest = Array.from(
+      { length: Number(head.chunks?.N) - 1 },
+      (_, index) => `${head.writer?.S}.${index}`,
+    );
+    const chunks = [head, ...(await Promise.all(rest.map((id) => this.#get(id))))].map(
+      (item) => item?.data?.B,
+    );
+    if (!chunks.every((chunk) => chunk !== undefined)) return undefined;
+    const json = await promisify(gunzip)(unseal(key, Buffer.concat(chunks)));
+    return { json: json.toString(), expiresAt: Number(head[TTL_ATTRIBUTE]?.N) * 1000 };
+  }
+
+  async write(key: string, { json, expiresAt }: Stored): Promise<void> {
+    const sealed = seal(key, await promisify(gzip)(json, { level: 3 }));
+    const count = Math.ceil(sealed.length / CHUNK_BYTES);
+    const chunk = (index: number): Attributes => ({
+      v: { N: `${ITEM_VERSION}` },
+      data: { B: sealed.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES) },
+      [TTL_ATTRIBUTE]: { N: `${Math.floor(expiresAt / 1000)}` },
+    });
+    // Each writer has chunks of its own and writes the head last, so no reader sees half an entry or a mix of two.
+    const writer = randomBytes(16).toString('hex');
+    await Promise.all(
+      Array.from({ length: count - 1 }, (_, index) => this.#put(`${writer}.${index}`, chunk(index + 1))),
+    );
+    await this.#put(addressOf(key), { ...chunk(0), chunks: { N: `${count}` }, writer: { S: writer } });
+  }
+
+  async remove(key: string): Promise<void> {
+    await this.#dynamo.send(
+      new DeleteItemCommand({ TableName: this.#table, Key: this.#key(addressOf(key)) }),
+    );
+  }
+
+  async #get(id: string): Promise<Attributes | undefined> {
+    const command = new GetItemCommand({ TableName: this.#table, Key: this.#key(id), ConsistentRead: true });
+    return (await this.#dynamo.send(command)).Item;
+  }
+
+  async #put(id: string, attributes: Attributes): Promise<void> {
+    await this.#dynamo.send(
+      new PutItemCommand({ TableName: this.#table, Item: { ...this.#key(id), ...attributes } }),
+    );
+  }
+
+  #key(id: string): Attributes {
+    return { [PARTITION_KEY]: { S: cachePartition(this.#controller, id) } };
+  }
+}
+
+function derive(purpose: string, key: string): Buffer {
+  return createHmac('sha256', purpose).update(key).digest();
+}
+
+function addressOf(key: string): string {
+  return derive('address', key).toString('hex');
+}
+
+function seal(key: string, plain: Buffer): Buffer {
+  const iv = randomBytes(IV_BYTES);
+  const cipher = createCipheriv('aes-256-gcm', derive('cipher', key), iv);
+  return Buffer.concat([iv, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
+}
+
+function unseal(key: string, sealed: Buffer): Buffer {
+  const decipher = createDecipheriv('aes-256-gcm', derive('cipher', key), sealed.subarray(0, IV_BYTES));
+  decipher.setAuthTag(sealed.subarray(-TAG_BYTES));
+  return Buffer.concat([decipher.update(sealed.subarray(IV_BYTES, -TAG_BYTES)), decipher.final()]);
+}

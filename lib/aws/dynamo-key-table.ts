@@ -1,0 +1,154 @@
+import {
+  type AttributeValue,
+  type DynamoDBClient,
+  GetItemCommand,
+  PutItemCommand,
+  UpdateItemCommand,
+} from '@aws-sdk/client-dynamodb';
+import { type KeyItem, NEW_ITEM } from '../formats/key-item.ts';
+import type { Key } from '../formats/message.ts';
+import {
+  heartbeatPartition,
+  ITEM_VERSION,
+  keyPartition,
+  PARTITION_KEY,
+  TTL_ATTRIBUTE,
+} from '../formats/table-layout.ts';
+import type { Claim, KeyTable, Release } from '../runtime/scheduling/ports.ts';
+
+type Attributes = Record<string, AttributeValue>;
+type Values = Record<string, string | number | boolean | undefined>;
+
+/** Twice the longest that SQS keeps a message: `run` must not start again while a follow-up can arrive. */
+const ITEM_LIFETIME_SECONDS = 28 * 24 * 3600;
+
+const FREE = '#leaseEnd < :now AND #holder <> :holder';
+const EVENT_IS_LIVE = ['attribute_not_exists(#covered)', '#covered <= :changedBy'];
+const FOLLOW_UP_IS_LIVE = ['attribute_not_exists(#completed)', '#completed <= :after'];
+
+/** `mayAcquire` as a condition expression. It has no parentheses, since dynalite's parsing time multiplies with each level. */
+function acquireCondition({ after, changedBy }: Claim): string {
+  const both = (clause: string, alternatives: string[]): string[] =>
+    alternatives.map((other) => `${clause} AND ${other}`);
+  const asEvent = (clause: string): string[] =>
+    changedBy === undefined ? [clause] : both(clause, EVENT_IS_LIVE);
+  const cases =
+    after === undefined
+      ? asEvent(FREE)
+      : [...both(`${FREE} AND #run >= :after`, FOLLOW_UP_IS_LIVE), ...asEvent(`${FREE} AND #run < :after`)];
+  return ['attribute_not_exists(#run)', ...cases].join(' OR ');
+}
+
+export class DynamoKeyTable implements KeyTable {
+  readonly #dynamo: DynamoDBClient;
+  readonly #table: string;
+  readonly #controller: string;
+
+  constructor(dynamo: DynamoDBClient, table: string, controller: string) {
+    this.#dynamo = dynamo;
+    this.#table = table;
+    this.#controller = controller;
+  }
+
+  async acquire(key: Key, claim: Claim): Promise<{ acquired: boolean; item: KeyItem }> {
+    const { holder, now, leaseEnd, after, changedBy } = claim;
+    const fields = { v: ITEM_VERSION, holder, leasedAt: now, leaseEnd, [TTL_ATTRIBUTE]: expiryAfter(now) };
+    const command = this.#update(key, `${assignments(fields)} ADD #run :one`, acquireCondition(claim), {
+      ...fields,
+      one: 1,
+      now,
+      after,
+      changedBy,
+    });
+    try {
+      const { Attributes } = await this.#dynamo.send(
+        new UpdateItemCommand({
+          ...command,
+          ReturnValues: 'ALL_NEW',
+          ReturnValuesOnConditionCheckFailure: 'ALL_OLD',
+        }),
+      );
+      return { acquired: true, item: toKeyItem(Attributes) };
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      return { acquired: false, item: error.Item ? toKeyItem(error.Item) : await this.read(key) };
+    }
+  }
+
+  async release(key: Key, run: number, release: Release): Promise<boolean> {
+    const fields = { ...release, [TTL_ATTRIBUTE]: expiryAfter(Math.max(release.endedAt, release.nextRunAt)) };
+    try {
+      await this.#dynamo.send(
+        new UpdateItemCommand(this.#update(key, assignments(fields), '#run = :run', { ...fields, run })),
+      );
+      return true;
+    } catch (error) {
+      if (isRefusal(error)) return false;
+      throw error;
+    }
+  }
+
+  async read(key: Key): Promise<KeyItem> {
+    const { Item } = await this.#dynamo.send(
+      new GetItemCommand({ ...this.#address(key), ConsistentRead: true }),
+    );
+    return toKeyItem(Item);
+  }
+
+  async recordHeartbeat(cluster: string, sentAt: number): Promise<void> {
+    const pk = heartbeatPartition(this.#controller, cluster);
+    const item = { [PARTITION_KEY]: pk, v: ITEM_VERSION, sentAt, [TTL_ATTRIBUTE]: expiryAfter(sentAt) };
+    await this.#dynamo.send(new PutItemCommand({ TableName: this.#table, Item: toAttributes(item, '') }));
+  }
+
+  #address(key: Key): { TableName: string; Key: Attributes } {
+    return { TableName: this.#table, Key: { [PARTITION_KEY]: { S: keyPartition(this.#controller, key) } } };
+  }
+
+  #update(key: Key, update: string, condition: string, values: Values): UpdateItemCommand['input'] {
+    // Many plain words are reserved, so every name is an alias.
+    const aliases = `${update} ${condition}`.match(/#\w+/g) ?? [];
+    return {
+      ...this.#address(key),
+      UpdateExpression: update,
+      ConditionExpression: condition,
+      ExpressionAttributeNames: Object.fromEntries(aliases.map((alias) => [alias, alias.slice(1)])),
+      ExpressionAttributeValues: toAttributes(values, ':'),
+    };
+  }
+}
+
+export function toKeyItem(attributes: Attributes = {}): KeyItem {
+  const version = Number(attributes.v?.N ?? ITEM_VERSION);
+  if (version > ITEM_VERSION)
+    throw new Error(`a table item has format version ${version}; deploy a newer Outboard`);
+  const entries = Object.entries(NEW_ITEM).map(([name, fallback]) => {
+    const stored = attributes[name];
+    return [name, stored?.N !== undefined ? Number(stored.N) : (stored?.S ?? stored?.BOOL ?? fallback)];
+  });
+  return Object.fromEntries(entries);
+}
+
+function toAttributes(values: Values, prefix: string): Attributes {
+  const attributes: Attributes = {};
+  for (const [name, value] of Object.entries(values)) {
+    if (typeof value === 'string') attributes[prefix + name] = { S: value };
+    if (typeof value === 'number') attributes[prefix + name] = { N: String(value) };
+    if (typeof value === 'boolean') attributes[prefix + name] = { BOOL: value };
+  }
+  return attributes;
+}
+
+function assignments(fields: Values): string {
+  return `SET ${Object.keys(fields)
+    .map((name) => `#${name} = :${name}`)
+    .join(', ')}`;
+}
+
+function expiryAfter(time: number): number {
+  return Math.ceil(time / 1000) + ITEM_LIFETIME_SECONDS;
+}
+
+function isRefusal(error: unknown): error is Error & { Item?: Attributes } {
+  return error instanceof Error && error.name === 'ConditionalCheckFailedException';
+}

@@ -1,0 +1,106 @@
+import {
+  ChangeMessageVisibilityCommand,
+  SendMessageBatchCommand,
+  SendMessageCommand,
+  type SQSClient,
+} from '@aws-sdk/client-sqs';
+import {
+  type DeadLetter,
+  encodeMessage,
+  type Key,
+  type KeyMessage,
+  type Message,
+  PARSE_ERROR_ATTRIBUTE,
+} from '../formats/message.ts';
+import type { Queue } from '../runtime/scheduling/ports.ts';
+
+export const SQS_BATCH_SIZE = 10;
+
+export interface SendOptions {
+  /** The deployment has one cluster. */
+  soleCluster?: boolean;
+}
+
+/** Sends at most ten messages and returns those that SQS refused, which the SDK does not retry. */
+export async function sendBatch<M extends Message>(
+  sqs: SQSClient,
+  queueUrl: string,
+  messages: readonly M[],
+  options: SendOptions = {},
+): Promise<M[]> {
+  const entries = messages.map((message, index) => ({ Id: `${index}`, ...envelope(message, options) }));
+  const { Successful = [] } = await sqs.send(
+    new SendMessageBatchCommand({ QueueUrl: queueUrl, Entries: entries }),
+  );
+  const accepted = new Set(Successful.map(({ Id }) => Id));
+  return messages.filter((_message, index) => !accepted.has(`${index}`));
+}
+
+/** The group turns on fair queuing, so that a noisy cluster does not delay the others. SQS charges for that. */
+function envelope(
+  message: Message,
+  { soleCluster }: SendOptions,
+): { MessageBody: string; MessageGroupId?: string } {
+  return { MessageBody: encodeMessage(message), MessageGroupId: soleCluster ? undefined : message.cluster };
+}
+
+export class SqsQueue implements Queue {
+  readonly #sqs: SQSClient;
+  readonly #url: string;
+  readonly #deadLetterUrl: string;
+  readonly #options: SendOptions;
+
+  constructor(sqs: SQSClient, url: string, deadLetterUrl: string, options: SendOptions = {}) {
+    this.#sqs = sqs;
+    this.#url = url;
+    this.#deadLetterUrl = deadLetterUrl;
+    this.#options = options;
+  }
+
+  async send(message: KeyMessage, delaySeconds: number): Promise<void> {
+    await this.#sqs.send(
+      new SendMessageCommand({
+        QueueUrl: this.#url,
+        DelaySeconds: delaySeconds,
+        ...envelope(message, this.#options),
+      }),
+    );
+  }
+
+  async sendEvents(keys: readonly Key[]): Promise<void> {
+    for (let start = 0; start < keys.length; start += SQS_BATCH_SIZE) {
+      const events = keys
+        .slice(start, start + SQS_BATCH_SIZE)
+        .map((key) => ({ type: 'event' as const, ...key }));
+      for (const refused of await sendBatch(this.#sqs, this.#url, events, this.#options))
+        await this.send(refused, 0);
+    }
+  }
+
+  async sendDeadLetter(letter: DeadLetter): Promise<void> {
+    await this.#sqs.send(
+      new SendMessageCommand({ QueueUrl: this.#deadLetterUrl, MessageBody: encodeMessage(letter) }),
+    );
+  }
+
+  /** Keeps the body as it is, since a later release may be able to read it. */
+  async sendUnreadable(body: string, problem: string): Promise<void> {
+    await this.#sqs.send(
+      new SendMessageCommand({
+        QueueUrl: this.#deadLetterUrl,
+        MessageBody: body,
+        MessageAttributes: { [PARSE_ERROR_ATTRIBUTE]: { DataType: 'String', StringValue: problem } },
+      }),
+    );
+  }
+
+  async redeliverAfter(receiptHandle: string, seconds: number): Promise<void> {
+    await this.#sqs.send(
+      new ChangeMessageVisibilityCommand({
+        QueueUrl: this.#url,
+        ReceiptHandle: receiptHandle,
+        VisibilityTimeout: seconds,
+      }),
+    );
+  }
+}

@@ -1,0 +1,117 @@
+import { KubeEvent } from '../../kube/builtin-kinds.ts';
+import type { Client } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { isRecord } from '../../kube/json.ts';
+import { type Condition, groupKind, type KubeObject, qualifiedName } from '../../kube/objects.ts';
+import { type Readiness, readinessOf } from '../../kube/readiness.ts';
+import { digestOf } from '../ownership/marks.ts';
+import type { Run } from '../run.ts';
+import type { Desired } from '../source/render.ts';
+import type { JobNote } from '../state/memo.ts';
+import type { Ledger } from './ledger.ts';
+
+const CLOCK_SKEW_MS = 5_000;
+/** How long the Event of a Job's end may take to appear. */
+const EVENT_DELAY_MS = 20_000;
+/** Kubernetes drops an object's Events beyond this many. */
+const EVENT_BURST = 25;
+const FAILURE_REASON =
+  /^(BackoffLimitExceeded|DeadlineExceeded|PodFailurePolicy|(Max)?FailedIndexes(Exceeded)?)$/;
+
+export function isJob({ kind }: Pick<Desired, 'kind'>): boolean {
+  return groupKind(kind) === 'Job.batch';
+}
+
+function timeToLive(desired: Desired): number | undefined {
+  const { spec } = desired.object;
+  const seconds = isJob(desired) && isRecord(spec) ? spec.ttlSecondsAfterFinished : undefined;
+  return typeof seconds === 'number' ? seconds * 1000 : undefined;
+}
+
+/** A Job runs again only for another spec or another cluster. */
+export function jobDigest(
+  { object }: Desired,
+  { client, target }: { client: Client; target: Client },
+): string {
+  return digestOf(JSON.stringify([target === client ? '' : target.connection.access.server, object.spec]));
+}
+
+/** Remembers the Jobs that have a time to live, so that their expiry is not taken for drift. */
+export class ExpiringJobs {
+  readonly #run: Run;
+  readonly #ledger: Ledger;
+  readonly #notes: Record<string, JobNote>;
+
+  constructor(run: Run, ledger: Ledger, desired: readonly Desired[]) {
+    this.#run = run;
+    this.#ledger = ledger;
+    const stored = run.memo.notes.jobs ?? {};
+    this.#notes = {};
+    for (const job of desired.filter((each) => timeToLive(each) !== undefined)) {
+      const note = stored[qualifiedName(job.entry)];
+      if (note?.digest === jobDigest(job, run.context)) this.#notes[qualifiedName(job.entry)] = note;
+    }
+    run.memo.notes.jobs = this.#notes;
+  }
+
+  awaitsEnd(desired: Desired): boolean {
+    return timeToLive(desired) !== undefined && !this.#notes[qualifiedName(desired.entry)]?.ended;
+  }
+
+  /** Takes note of a whole object that is as we applied it. */
+  observe(desired: Desired, live: KubeObject): void {
+    const ttl = timeToLive(desired);
+    if (ttl === undefined) return;
+    const { uid = '', creationTimestamp = '' } = live.metadata;
+    const end = (live as { status?: { conditions?: Condition[] } }).status?.conditions?.find(
+      ({ type, status }) => status === 'True' && (type === 'Complete' || type === 'Failed'),
+    );
+    this.#ledger.missingSince.delete(desired.id);
+    this.#notes[qualifiedName(desired.entry)] = {
+      digest: jobDigest(desired, this.#run.context),
+      uid,
+      expiresAt: Date.parse(end?.lastTransitionTime ?? creationTimestamp) + ttl,
+      ended: end && true,
+      failure: end?.type === 'Failed' ? (readinessOf(live).cause ?? end.reason) : undefined,
+    };
+  }
+
+  /** How a Job that is gone has ended. Nothing means that its absence is drift. */
+  async explainAbsence(desired: Desired): Promise<Readiness | 'undecided' | undefined> {
+    const name = qualifiedName(desired.entry);
+    const note = isJob(desired) ? this.#notes[name] : undefined;
+    if (!note) return undefined;
+    // The cluster's clock set this time, so a test's clock has no say.
+    const isEarly = Date.now() + CLOCK_SKEW_MS < note.expiresAt;
+    const end = isEarly ? 'unfinished' : note.ended ? note : await this.#endFromEvents(desired, note);
+    if (end === 'undecided') return end;
+    this.#ledger.missingSince.delete(desired.id);
+    if (end === 'unfinished') {
+      delete this.#notes[name];
+      return undefined;
+    }
+    this.#notes[name] = { ...note, ended: true, failure: end.failure };
+    return end.failure ? { state: 'failed', cause: end.failure } : { state: 'ready' };
+  }
+
+  /** With a short time to live, a Job ends and vanishes between two runs. Its Events outlive it. */
+  async #endFromEvents(
+    { id, entry }: Desired,
+    { uid }: JobNote,
+  ): Promise<{ failure?: string } | 'unfinished' | 'undecided'> {
+    const { target, now } = this.#run.context;
+    const events = await target
+      .list(KubeEvent, { namespace: entry.namespace, fieldSelector: `involvedObject.uid=${uid}` })
+      .catch((error) => (hasStatus(error, 403) ? [] : Promise.reject(error)));
+    const failure = events.find(({ reason }) => FAILURE_REASON.test(reason ?? ''));
+    if (failure) return { failure: `${failure.reason}: ${failure.message}` };
+    if (events.some(({ reason }) => reason === 'Completed')) return {};
+
+    const since = this.#ledger.missingSince.get(id) ?? now();
+    this.#ledger.missingSince.set(id, since);
+    if (now() - since < EVENT_DELAY_MS) return 'undecided';
+    // Running a Job twice is the greater harm, so it takes a full record that shows no end.
+    const count = events.reduce((sum, event) => sum + (event.count ?? 1), 0);
+    return count > 0 && count < EVENT_BURST ? 'unfinished' : {};
+  }
+}

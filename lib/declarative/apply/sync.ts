@@ -1,0 +1,115 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { hasStatus } from '../../kube/errors.ts';
+import { readinessOf } from '../../kube/readiness.ts';
+import type { Sighting } from '../plan/survey.ts';
+import { CONCURRENCY, type Run, together } from '../run.ts';
+import type { Desired } from '../source/render.ts';
+import { definitionName, isDefinition, isNamespace } from '../state/inventory.ts';
+import type { ObjectSync, Outcome } from './object-sync.ts';
+import { isOutage, stableMessage } from './rejection.ts';
+
+export interface Syncing {
+  objects: ObjectSync;
+  sightings: ReadonlyMap<string, Sighting>;
+  /** CRDs that something outside the layer is about to use. */
+  definitions: readonly string[];
+}
+
+/** Once they exist, the first four could refuse their siblings. A Pod is refused until its ServiceAccount exists. */
+const LAST = /^((Validating|Mutating)(WebhookConfiguration|AdmissionPolicyBinding)|APIService|Pod)$/;
+const ESTABLISHING_MS = 10_000;
+/** A server may take a moment more to serve a CRD that it calls established, or its new schema. */
+const CATCH_UP_PAUSES_MS = [50, 200, 800];
+
+/**
+ * Brings every object into line, each as soon as it can be: a Namespace holds back only its own objects, and a CRD
+ * only those of its kind. One object's failure stops no other.
+ */
+export async function syncAll(
+  run: Run,
+  desired: readonly Desired[],
+  syncing: Syncing,
+): Promise<Map<Desired, Outcome>> {
+  const { objects, sightings } = syncing;
+  const { signal, count } = run.context;
+  const limit = pLimit(CONCURRENCY);
+  const outcomes = new Map<Desired, Outcome>();
+  const written = new Set<Desired>();
+  let outage: unknown;
+
+  const byName = (test: typeof isNamespace): Map<string, Desired> =>
+    new Map(desired.filter(({ entry }) => test(entry)).map((each) => [each.entry.name, each]));
+  const namespaces = byName(isNamespace);
+  const definitions = byName(isDefinition);
+  const needed = new Set([...syncing.definitions, ...desired.map(({ kind }) => definitionName(kind))]);
+
+  const attempt = async (each: Desired): Promise<Outcome> => {
+    const need = await objects.assess(each, sightings.get(each.id));
+    if (typeof need !== 'function') return need;
+    return limit(() => {
+      // Every run writes something, however late it got here.
+      if (outage || (Date.now() > run.stopAt && written.size > 0)) return { state: 'deferred' } as const;
+      written.add(each);
+      const definition = definitions.get(definitionName(each.kind));
+      return definition && written.has(definition) ? patiently(need, signal) : need();
+    });
+  };
+
+  const tasks = new Map<Desired | undefined, Promise<void>>();
+  const start = (each: Desired, after: unknown[]): void => {
+    const task = async (): Promise<void> => {
+      await Promise.all(after);
+      try {
+        const outcome = await attempt(each);
+        const isAwaited =
+          isDefinition(each.entry) && needed.has(each.entry.name) && outcome.state === 'progressing';
+        outcomes.set(each, isAwaited ? await established(run, each) : outcome);
+      } catch (error) {
+        if (isOutage(error) || signal.aborted) outage ??= error;
+        outcomes.set(each, { state: 'rejected', cause: stableMessage(error) });
+      }
+    };
+    tasks.set(each, task());
+  };
+  const prerequisites = ({ entry, kind }: Desired): unknown[] => [
+    tasks.get(namespaces.get(entry.namespace)),
+    tasks.get(definitions.get(definitionName(kind))),
+  ];
+
+  // CRDs go first also because they are the slowest to apply.
+  for (const each of [...namespaces.values(), ...definitions.values()]) start(each, []);
+  for (const each of desired)
+    if (!tasks.has(each) && !LAST.test(each.entry.kind)) start(each, prerequisites(each));
+  const others = Promise.all(tasks.values());
+  for (const each of desired) if (!tasks.has(each)) start(each, [others]);
+  await together([...tasks.values()]);
+
+  if (written.size > 0) count('ObjectsApplied', written.size);
+  if (outage) throw outage;
+  return outcomes;
+}
+
+async function established({ context, stopAt }: Run, { kind, entry }: Desired): Promise<Outcome> {
+  const giveUpAt = Math.min(stopAt, Date.now() + ESTABLISHING_MS);
+  for (let pause = 10; ; pause = Math.min(pause * 2, 500)) {
+    await sleep(pause, undefined, { signal: context.signal });
+    const live = await context.target.get(kind, entry);
+    const readiness = readinessOf(live);
+    if (readiness.state !== 'progressing' || live.metadata.deletionTimestamp || Date.now() > giveUpAt)
+      return readiness;
+  }
+}
+
+/** For the first use of a CRD that was just applied. */
+export async function patiently<T>(write: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  for (const pause of CATCH_UP_PAUSES_MS) {
+    try {
+      return await write();
+    } catch (error) {
+      if (!hasStatus(error, 404, 422, 500)) throw error;
+      await sleep(pause, undefined, { signal });
+    }
+  }
+  return write();
+}

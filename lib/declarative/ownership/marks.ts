@@ -1,0 +1,59 @@
+import { hash } from 'node:crypto';
+import type { KubeObject, TypeMeta } from '../../kube/objects.ts';
+
+// What the engine writes into the metadata of the objects that it applies.
+
+export const MANAGED = { 'operator.kyma-project.io/managed-by': 'declarative-v2' };
+export const COMPONENT_LABEL = 'app.kubernetes.io/component';
+/** Routes an object's events, and tells two owners of one object apart. */
+export const OWNER_ANNOTATION = 'outboard.dev/owner';
+/** Begins the annotation, and the field manager, of each further owner. */
+export const GUEST_PREFIX = 'guest.outboard.dev/';
+/** `"true"` on an object of the layer allows deleting it to change an immutable field. */
+export const REPLACE_ANNOTATION = 'outboard.dev/replace';
+
+export const KYMA_LABELS = {
+  ...MANAGED,
+  'operator.kyma-project.io/watched-by': 'module-manager',
+  'app.kubernetes.io/part-of': 'Kyma',
+};
+export const DISCLAIMER = {
+  'operator.kyma-project.io/managed-by-reconciler-disclaimer':
+    'DO NOT EDIT - This resource is managed by Kyma.\nAny modifications are discarded and the resource is reverted to the original state.',
+};
+
+export interface OwnerMark extends TypeMeta {
+  cluster: string;
+  namespace?: string;
+  name: string;
+}
+
+export function digestOf(text: string): string {
+  return hash('sha256', text).slice(0, 20);
+}
+
+export function markOf(cluster: string, { apiVersion, kind, metadata }: KubeObject): OwnerMark {
+  return { cluster, apiVersion, kind, namespace: metadata.namespace, name: metadata.name };
+}
+
+/** As the forwarder reads it. */
+export function formatMark(mark: OwnerMark): string {
+  return JSON.stringify([mark]);
+}
+
+export function parseMark(text: string | undefined): OwnerMark | undefined {
+  try {
+    const [{ cluster, apiVersion, kind, namespace, name }] = JSON.parse(text ?? '');
+    const isValid = [cluster, apiVersion, kind, namespace ?? '', name].every(
+      (part) => typeof part === 'string',
+    );
+    return isValid ? { cluster, apiVersion, kind, namespace, name } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A name may be four times as long as a label's value. */
+export function componentOf(name: string): string {
+  return name.length <= 63 ? name : `${name.slice(0, 42)}-${digestOf(name)}`;
+}

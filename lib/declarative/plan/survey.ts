@@ -1,0 +1,91 @@
+import type { Client, ListOptions } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import type { KubeObject } from '../../kube/objects.ts';
+import type { Receipt } from '../apply/ledger.ts';
+import { COMPONENT_LABEL, MANAGED } from '../ownership/marks.ts';
+import { together } from '../run.ts';
+import type { Desired } from '../source/render.ts';
+import { entryOf, idOf } from '../state/inventory.ts';
+
+export interface Sighting {
+  live: KubeObject;
+  /** Otherwise it is metadata only. */
+  isWhole: boolean;
+}
+
+export interface Surveying {
+  target: Client;
+  receipts: ReadonlyMap<string, Receipt>;
+  /** Whether an object's status is needed even if it has not changed. */
+  needsStatus(desired: Desired): boolean;
+}
+
+/** With more changed objects of a kind than this, one list is cheaper. */
+const MAX_SINGLE_READS = 3;
+
+/**
+ * Finds the desired objects that exist and have our label, by identity. A kind in which nothing has changed
+ * costs one list of metadata, however many objects it has.
+ */
+export async function survey(
+  desired: readonly Desired[],
+  surveying: Surveying,
+): Promise<Map<string, Sighting>> {
+  const byKind = Map.groupBy(desired, ({ kind }) => `${kind.apiVersion} ${kind.kind}`);
+  const found = await together([...byKind.values()].map((group) => surveyKind(group, surveying)));
+  return new Map(found.flat().map((sighting) => [idOf(entryOf(sighting.live)), sighting]));
+}
+
+async function surveyKind(group: Desired[], surveying: Surveying): Promise<Sighting[]> {
+  const { target, receipts, needsStatus } = surveying;
+  const { kind } = group[0] as Desired;
+  const byId = new Map(group.map((desired) => [desired.id, desired]));
+  const wanted = (objects: (KubeObject | undefined)[], isWhole: boolean): Sighting[] =>
+    objects.flatMap((live) => (live && byId.has(idOf(entryOf(live))) ? [{ live, isWhole }] : []));
+
+  try {
+    // Other owners' objects are listed only when one of ours may be among them.
+    const isAlone = group.every(({ id }) => receipts.has(id) && !receipts.get(id)?.isGuest);
+    let scope = scopeOf(group, isAlone);
+    let sightings = wanted(await target.listMetadata(kind, scope), false);
+    if (isAlone && sightings.length < group.length) {
+      scope = scopeOf(group, false);
+      sightings = wanted(await target.listMetadata(kind, scope), false);
+    }
+    const news = sightings.filter(({ live }) => {
+      const desired = byId.get(idOf(entryOf(live))) as Desired;
+      const receipt = receipts.get(desired.id);
+      return receipt && (receipt.version !== live.metadata.resourceVersion || needsStatus(desired));
+    });
+    if (news.length > MAX_SINGLE_READS) return wanted(await target.list(kind, scope), true);
+    const read = await together(news.map(({ live }) => target.find(kind, live.metadata)));
+    return [...sightings.filter((sighting) => !news.includes(sighting)), ...wanted(read, true)];
+  } catch (error) {
+    // Its CRD is still to be applied.
+    if (hasStatus(error, 404)) return [];
+    if (!hasStatus(error, 403, 405)) throw error;
+    // Credentials that are good for some namespaces or names only. What they may not read, the apply reports.
+    const read = await together(
+      group.map(({ entry }) =>
+        target
+          .find(kind, entry)
+          .catch((refusal) => (hasStatus(refusal, 403, 405) ? undefined : Promise.reject(refusal))),
+      ),
+    );
+    return wanted(read, true);
+  }
+}
+
+function scopeOf(group: Desired[], byComponent: boolean): ListOptions {
+  const common = (pick: (desired: Desired) => string | undefined): string | undefined => {
+    const values = new Set(group.map(pick));
+    return values.size === 1 ? [...values][0] : undefined;
+  };
+  const name = common(({ entry }) => entry.name);
+  const component = byComponent && common(({ object }) => object.metadata.labels?.[COMPONENT_LABEL]);
+  return {
+    namespace: common(({ entry }) => entry.namespace),
+    fieldSelector: name && `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`,
+    selector: { matchLabels: { ...MANAGED, ...(component && { [COMPONENT_LABEL]: component }) } },
+  };
+}

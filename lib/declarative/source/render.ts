@@ -1,0 +1,161 @@
+import type { Client } from '../../kube/client.ts';
+import { messageOf } from '../../kube/errors.ts';
+import { cloneJson, isRecord } from '../../kube/json.ts';
+import { groupKind, type Kind, type TypeMeta, type Unstructured } from '../../kube/objects.ts';
+import { isOutage } from '../apply/rejection.ts';
+import type { Settings } from '../options.ts';
+import {
+  COMPONENT_LABEL,
+  componentOf,
+  DISCLAIMER,
+  formatMark,
+  KYMA_LABELS,
+  MANAGED,
+  OWNER_ANNOTATION,
+  type OwnerMark,
+} from '../ownership/marks.ts';
+import { step } from '../run.ts';
+import { entryOf, idOf, isDefinition } from '../state/inventory.ts';
+import type { Entry, Owner } from '../state/status.ts';
+
+/** An object as it is to be applied. */
+export interface Desired {
+  id: string;
+  entry: Entry;
+  kind: Kind<Unstructured>;
+  object: Unstructured;
+}
+
+export interface Rendered {
+  desired: Desired[];
+  /** Objects whose kind neither the target serves nor the layer defines. */
+  unmapped: { entry: Entry; cause: string }[];
+  /** Knows the layer's own CRDs before the target does. */
+  kindOf(type: TypeMeta): Promise<Kind<Unstructured>>;
+}
+
+export interface Rendering {
+  owner: Owner;
+  mark: OwnerMark;
+  target: Client;
+  settings: Pick<Settings, 'namespace' | 'labels' | 'transforms'>;
+}
+
+interface DefinitionSpec {
+  group?: string;
+  scope?: string;
+  names?: { kind?: string; plural?: string };
+  versions?: { name?: string; served?: boolean }[];
+}
+
+/** Transforms a layer's objects and finds where each is served. Of two with one identity, the first wins. */
+export async function render(layer: readonly Unstructured[], rendering: Rendering): Promise<Rendered> {
+  const objects = await step('PostRenderTransform', () => transform(layer, rendering));
+  const kindOf = kindResolver(objects, rendering.target);
+  const kinds = await step('TargetResourceParsing', () =>
+    Promise.all(
+      objects.map((object) =>
+        kindOf(object).catch((error) => (isOutage(error) ? Promise.reject(error) : messageOf(error))),
+      ),
+    ),
+  );
+  const desired = new Map<string, Desired>();
+  const unmapped: Rendered['unmapped'] = [];
+  for (const [index, written] of objects.entries()) {
+    const kind = kinds[index] as (typeof kinds)[number];
+    if (typeof kind === 'string') {
+      unmapped.push({ entry: entryOf(written), cause: kind });
+      continue;
+    }
+    const object = prepare(written, kind, rendering);
+    const entry = entryOf(object);
+    const id = idOf(entry);
+    if (!desired.has(id)) desired.set(id, { id, entry, kind, object });
+  }
+  return { desired: [...desired.values()], unmapped, kindOf };
+}
+
+async function transform(
+  layer: readonly Unstructured[],
+  { owner, settings }: Rendering,
+): Promise<Unstructured[]> {
+  const labels = { ...KYMA_LABELS, [COMPONENT_LABEL]: componentOf(owner.metadata.name), ...settings.labels };
+  let objects = layer.map((object) => withMetadata(object, labels, DISCLAIMER));
+  // Only these can reach below the metadata, where the objects are still the cache's own.
+  if (settings.transforms?.length) objects = cloneJson(objects);
+  for (const change of settings.transforms ?? []) objects = (await change(objects, owner)) ?? objects;
+  return objects;
+}
+
+function withMetadata(
+  object: Unstructured,
+  labels: Record<string, string>,
+  annotations: Record<string, string>,
+): Unstructured {
+  const { metadata } = object;
+  return {
+    ...object,
+    metadata: {
+      ...metadata,
+      labels: { ...metadata.labels, ...labels },
+      annotations: { ...metadata.annotations, ...annotations },
+    },
+  };
+}
+
+function prepare(
+  written: Unstructured,
+  kind: Kind<Unstructured>,
+  { mark, settings }: Rendering,
+): Unstructured {
+  // Events and drift checks need these two, whatever a transform did.
+  const object = withMetadata(written, MANAGED, { [OWNER_ANNOTATION]: formatMark(mark) });
+  Object.assign(object.metadata, {
+    namespace: kind.namespaced ? object.metadata.namespace || settings.namespace : undefined,
+    // In a file exported from a cluster, these would be preconditions that never hold.
+    uid: undefined,
+    resourceVersion: undefined,
+    managedFields: undefined,
+  });
+  // Kubernetes fills these in, and would take them back after each apply.
+  if (groupKind(kind) === 'ClusterRole.rbac.authorization.k8s.io' && object.aggregationRule)
+    object.rules = undefined;
+  return groupKind(kind) === 'Secret' ? withEncodedData(object) : object;
+}
+
+/** The server stores `stringData` in `data`, where our ownership would not show an edit or remove a key. */
+function withEncodedData(secret: Unstructured): Unstructured {
+  const { stringData, data } = secret;
+  if (!isRecord(stringData) || !isRecord(data ?? {})) return secret;
+  const fields = Object.entries(stringData).map(([key, value]) => [key, value ?? '']);
+  if (!fields.every((field): field is [string, string] => typeof field[1] === 'string')) return secret;
+  const encoded = fields.map(([key, value]) => [key, Buffer.from(value).toString('base64')]);
+  return { ...secret, stringData: undefined, data: { ...(data as object), ...Object.fromEntries(encoded) } };
+}
+
+function kindResolver(objects: readonly Unstructured[], target: Client): Rendered['kindOf'] {
+  const kinds = new Map<string, Promise<Kind<Unstructured>>>();
+  for (const definition of objects.filter((object) => isDefinition(entryOf(object))).reverse()) {
+    const { group, scope, names, versions } = (definition.spec ?? {}) as DefinitionSpec;
+    if (typeof names?.kind !== 'string' || typeof names.plural !== 'string' || !Array.isArray(versions))
+      continue;
+    // The server will reject such a CRD, and say why.
+    if (`${names.plural}.${group}` !== definition.metadata.name || !/^(Namespaced|Cluster)$/.test(`${scope}`))
+      continue;
+    for (const version of versions.filter((each) => each?.served)) {
+      const kind = {
+        apiVersion: `${group}/${version.name}`,
+        kind: names.kind,
+        plural: names.plural,
+        namespaced: scope === 'Namespaced',
+      };
+      kinds.set(`${kind.apiVersion} ${kind.kind}`, Promise.resolve(kind));
+    }
+  }
+  return ({ apiVersion, kind }) => {
+    const key = `${apiVersion} ${kind}`;
+    const found = kinds.get(key) ?? target.kindOf({ apiVersion, kind });
+    kinds.set(key, found);
+    return found;
+  };
+}

@@ -1,0 +1,95 @@
+import {
+  type ControllerOutput,
+  DESCRIPTION_VERSION,
+  type Description,
+  OUTPUTS,
+} from '../formats/description.ts';
+import { messageOf } from '../kube/errors.ts';
+import { runningState } from './local-state.ts';
+
+/** Options for every SDK client of a command. Empty means the usual AWS environment. */
+export interface AwsOptions {
+  endpoint?: string;
+  region?: string;
+  credentials?: { accessKeyId: string; secretAccessKey: string };
+}
+
+/** A deployed stack, on AWS or in the local runtime, as its outputs describe it. */
+export class Deployment {
+  readonly stackName: string;
+  readonly region: string;
+  readonly aws: AwsOptions;
+  readonly outputs: Record<string, string>;
+  readonly controllers: ControllerOutput[];
+
+  private constructor(stackName: string, region: string, aws: AwsOptions, outputs: Record<string, string>) {
+    this.stackName = stackName;
+    this.region = region;
+    this.aws = aws;
+    this.outputs = outputs;
+    this.controllers = Object.entries(outputs)
+      .filter(([key]) => key.startsWith(OUTPUTS.controllerPrefix))
+      .map(([, value]): ControllerOutput => JSON.parse(value))
+      .sort((a, b) => a.name.localeCompare(b.name));
+  }
+
+  /** The stack that `--stack` or `OUTBOARD_STACK` names, or else the local runtime of this folder. */
+  static fromFlags({ stack = process.env.OUTBOARD_STACK }: { stack?: string }): Promise<Deployment> {
+    if (stack) return Deployment.find(stack, {});
+    const local = runningState()?.ready?.environment;
+    if (!local?.OUTBOARD_STACK)
+      throw new Error('no deployment: pass --stack, set OUTBOARD_STACK, or run "outboard up"');
+    const credentials = {
+      accessKeyId: local.AWS_ACCESS_KEY_ID ?? '',
+      secretAccessKey: local.AWS_SECRET_ACCESS_KEY ?? '',
+    };
+    return Deployment.find(local.OUTBOARD_STACK, {
+      endpoint: local.AWS_ENDPOINT_URL,
+      region: local.AWS_REGION,
+      credentials,
+    });
+  }
+
+  static async find(stackName: string, aws: AwsOptions): Promise<Deployment> {
+    const { CloudFormationClient, DescribeStacksCommand } = await import('@aws-sdk/client-cloudformation');
+    const client = new CloudFormationClient(aws);
+    const { Stacks = [] } = await client
+      .send(new DescribeStacksCommand({ StackName: stackName }))
+      .catch((cause) => {
+        throw new Error(`cannot read stack ${stackName}: ${messageOf(cause)}`, { cause });
+      });
+    const outputs = Object.fromEntries(
+      (Stacks[0]?.Outputs ?? []).map(({ OutputKey, OutputValue }) => [OutputKey, OutputValue]),
+    );
+    if (!outputs[OUTPUTS.table]) throw new Error(`stack ${stackName} holds no Outboard construct`);
+    return new Deployment(stackName, await client.config.region(), aws, outputs);
+  }
+
+  get tableName(): string {
+    return this.outputs[OUTPUTS.table] ?? '';
+  }
+
+  get queueUrls(): Record<string, string> {
+    return Object.fromEntries(this.controllers.map(({ name, queueUrl }) => [name, queueUrl]));
+  }
+
+  controller(name: string): ControllerOutput {
+    const found = this.controllers.find((controller) => controller.name === name);
+    if (found) return found;
+    const names = this.controllers.map((controller) => controller.name).join(', ');
+    throw new Error(`stack ${this.stackName} has no controller "${name}"; it has: ${names}`);
+  }
+
+  /** The declarations that were deployed, which may be older than the code at hand. */
+  async describe(): Promise<Description> {
+    const { GetObjectCommand, S3Client } = await import('@aws-sdk/client-s3');
+    const { hostname: Bucket, pathname } = new URL(this.outputs[OUTPUTS.description] ?? '');
+    const { Body } = await new S3Client(this.aws).send(
+      new GetObjectCommand({ Bucket, Key: pathname.slice(1) }),
+    );
+    const description: Description = JSON.parse((await Body?.transformToString()) ?? '{}');
+    if (description.v !== DESCRIPTION_VERSION)
+      throw new Error(`stack ${this.stackName} comes from a newer Outboard; upgrade this one`);
+    return description;
+  }
+}

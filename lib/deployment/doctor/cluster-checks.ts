@@ -1,0 +1,133 @@
+import { DynamoDBClient, GetItemCommand } from '@aws-sdk/client-dynamodb';
+import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import type { AnyKind } from '../../controller/controller.ts';
+import { type ClusterConfig, kubeconfigSecretName } from '../../formats/cluster-config.ts';
+import type { Description } from '../../formats/description.ts';
+import { heartbeatPartition, PARTITION_KEY } from '../../formats/table-layout.ts';
+import { SYSTEM_NAMESPACE } from '../../formats/watch-list.ts';
+import { poll } from '../../io/poll.ts';
+import { formatAge } from '../../io/text.ts';
+import type { Cache } from '../../kube/cache.ts';
+import { Client } from '../../kube/client.ts';
+import { type ClusterAccess, Connection } from '../../kube/connection.ts';
+import { messageOf, UnknownKindError } from '../../kube/errors.ts';
+import { parseKubeconfig } from '../../kube/kubeconfig.ts';
+import { groupKind, groupOf } from '../../kube/objects.ts';
+import type { Deployment } from '../deployment.ts';
+import { KeyRemote, reconciledKinds } from '../key-remote.ts';
+import { applyManifests, failed, ok, type Patient, skipped, type Verdict, warning } from './finding.ts';
+
+/** No object has this name. Reconciling it takes one read of the cluster. */
+export const PROBE_NAME = 'outboard-doctor-probe';
+/** A forwarder beats once a minute, and the beats that a paused controller gets do not arrive. */
+const SILENCE_MS = 3.5 * 60_000;
+const FIRST_BEAT_WAIT_MS = 5_000;
+const NO_CACHE: Cache = { get: async () => undefined, set: async () => {}, delete: async () => {} };
+
+/** Queue to function to cluster to table, as the controller's own identities. */
+export async function checkRoundTrip(
+  patient: Patient,
+  controller: string,
+  cluster: ClusterConfig,
+): Promise<Verdict> {
+  const { deployment, description, seconds } = patient;
+  const [kind] = reconciledKinds(description, controller);
+  if (!kind) return skipped('it reconciles no kind');
+  const namespace = kind.namespaced ? SYSTEM_NAMESPACE : '';
+  const key = { cluster: cluster.id, kind: groupKind(kind), namespace, name: PROBE_NAME };
+  const remote = new KeyRemote(deployment, controller);
+
+  const item = await remote.run(key, seconds);
+  if (item?.failures === 0) return ok('an event reached the function, which read the cluster');
+  // Or the probe would go on retrying, and become a dead letter.
+  await remote.retire(key);
+  if (item) return failed(item.lastError, fixFor(item.lastError, controller, cluster));
+  return failed(
+    `no run ended within ${seconds} s`,
+    `look for a crash or a timeout in "outboard logs ${controller}"; a function in a VPC needs a route to SQS and DynamoDB`,
+  );
+}
+
+function fixFor(error: string, controller: string, { id, kubeconfigSecretPrefix }: ClusterConfig): string {
+  const secret = kubeconfigSecretPrefix && kubeconfigSecretName(kubeconfigSecretPrefix, controller);
+  if (/forbidden/i.test(error)) return `its RBAC is missing or old; ${applyManifests(id)}`;
+  if (/Unauthorized|secret|kubeconfig|certificate/i.test(error)) {
+    return secret
+      ? `run "outboard connect --cluster ${id}", which writes a current kubeconfig to the secret ${secret}`
+      : `check that the cluster's authentication mode allows access entries, and run "cdk deploy"`;
+  }
+  return `check that the API server of ${id} is up and that the function has a network path to it`;
+}
+
+/** To a function, a missing CRD looks like a missing object, so this asks the cluster from here. */
+export async function checkKinds(
+  patient: Patient,
+  controller: string,
+  cluster: ClusterConfig,
+): Promise<Verdict> {
+  const kinds = reconciledKinds(patient.description, controller);
+  let connection: Connection | undefined;
+  try {
+    connection = new Connection(await accessTo(patient.deployment, controller, cluster));
+    const client = new Client(connection, { signal: AbortSignal.timeout(15_000) });
+    const missing: AnyKind[] = [];
+    for (const kind of kinds) {
+      await client.kindOf(kind).catch((error) => {
+        if (!(error instanceof UnknownKindError)) throw error;
+        missing.push(kind);
+      });
+    }
+    if (missing.length > 0) return verdictOnMissing(missing, patient.description, cluster.id);
+    return ok(`the cluster serves ${kinds.map(({ kind }) => kind).join(', ')}`);
+  } catch (error) {
+    return skipped(`cannot ask the cluster from this machine: ${messageOf(error)}`);
+  } finally {
+    connection?.close();
+  }
+}
+
+/** A controller of another project's kind only waits for it, and "outboard manifests" cannot install it. */
+export function verdictOnMissing(missing: AnyKind[], { controllers }: Description, cluster: string): Verdict {
+  const ours = controllers.flatMap(({ crds }) => crds.map(({ metadata }) => metadata.name));
+  const detail = `the cluster does not serve ${missing.map(groupKind).join(', ')}`;
+  if (missing.some((kind) => ours.includes(`${kind.plural}.${groupOf(kind)}`)))
+    return failed(detail, applyManifests(cluster));
+  return warning(detail, 'the controller is idle until the project that defines the kind installs its CRD');
+}
+
+async function accessTo(
+  { aws }: Deployment,
+  controller: string,
+  cluster: ClusterConfig,
+): Promise<ClusterAccess> {
+  if (cluster.eks) return (await import('../../aws/eks.ts')).eksAccess(cluster.eks, NO_CACHE);
+  const SecretId = kubeconfigSecretName(cluster.kubeconfigSecretPrefix, controller);
+  const { SecretString = '' } = await new SecretsManagerClient(aws).send(
+    new GetSecretValueCommand({ SecretId }),
+  );
+  return parseKubeconfig(SecretString, `secret ${SecretId}`);
+}
+
+/** Cluster to forwarder to queue: the newest heartbeat that any controller has recorded. */
+export async function checkForwarder({ deployment }: Patient, { id }: ClusterConfig): Promise<Verdict> {
+  const dynamo = new DynamoDBClient(deployment.aws);
+  const beatOf = async ({ name }: { name: string }): Promise<number> => {
+    const Key = { [PARTITION_KEY]: { S: heartbeatPartition(name, id) } };
+    const command = new GetItemCommand({ TableName: deployment.tableName, Key, ConsistentRead: true });
+    return Number((await dynamo.send(command)).Item?.sentAt?.N ?? 0);
+  };
+  const newest = async (): Promise<number> =>
+    Math.max(...(await Promise.all(deployment.controllers.map(beatOf))));
+
+  const sentAt = await poll(newest, { everyMs: 500, forMs: FIRST_BEAT_WAIT_MS });
+
+  const readLog = `read "kubectl -n ${SYSTEM_NAMESPACE} logs deployment/outboard-forwarder"`;
+  if (!sentAt) return failed('no heartbeat has ever arrived', `${applyManifests(id)}, then ${readLog}`);
+  const age = Date.now() - sentAt;
+  const detail = `the last heartbeat was sent ${formatAge(age)} ago`;
+  if (age < SILENCE_MS) return ok(detail);
+  return failed(
+    detail,
+    `resume any paused controller; otherwise ${readLog} and check the forwarder's AWS role`,
+  );
+}

@@ -1,0 +1,73 @@
+import pLimit from 'p-limit';
+import { type ControllerOutput, OUTPUTS } from '../../formats/description.ts';
+import { counted } from '../../io/text.ts';
+import { SIGNATURE_HEADER } from '../../webhook/signature.ts';
+import { type KeyStatus, listKeys } from '../key-status.ts';
+import { checkForwarder, checkKinds, checkRoundTrip } from './cluster-checks.ts';
+import { checkDeadLetters, checkFunction, checkKeys, checkMapping, checkQueue } from './controller-checks.ts';
+import { type Finding, failed, finding, ok, type Patient, skipped, type Verdict } from './finding.ts';
+
+/** Every check, in the order in which an event travels. */
+export async function examine(patient: Patient): Promise<Finding[]> {
+  const { deployment, controllers, clusters } = patient;
+  const keys = listKeys(deployment);
+  const table = await finding(`stack ${deployment.stackName}`, 'table', async () =>
+    ok(counted((await keys).length, 'key')),
+  );
+  const ofControllers = await Promise.all(controllers.map((each) => examineController(patient, each, keys)));
+  // Last, since a heartbeat may have been waiting for a cold start.
+  const ofForwarders = await Promise.all(
+    clusters.map((cluster) =>
+      finding(`cluster ${cluster.id}`, 'forwarder', () => checkForwarder(patient, cluster)),
+    ),
+  );
+  return [
+    table,
+    await finding(table.subject, 'webhook', () => checkWebhook(patient)),
+    ...ofForwarders,
+    ...ofControllers.flat(),
+  ];
+}
+
+async function examineController(
+  patient: Patient,
+  controller: ControllerOutput,
+  keys: Promise<KeyStatus[]>,
+): Promise<Finding[]> {
+  const { deployment, clusters } = patient;
+  const { name } = controller;
+  const links = await Promise.all([
+    finding(name, 'queue', () => checkQueue(deployment, controller)),
+    finding(name, 'mapping', () => checkMapping(deployment, controller)),
+    finding(name, 'function', () => checkFunction(deployment, controller)),
+  ]);
+  const broken = links.find(({ status }) => status === 'failed');
+  const inClusters = await pLimit(20).map(clusters, (cluster) =>
+    Promise.all([
+      finding(`${name} in ${cluster.id}`, 'round trip', async () =>
+        broken ? skipped(`the ${broken.check} check failed`) : checkRoundTrip(patient, name, cluster),
+      ),
+      finding(`${name} in ${cluster.id}`, 'CRDs', () => checkKinds(patient, name, cluster)),
+    ]),
+  );
+  return [
+    ...links,
+    ...inClusters.flat(),
+    await finding(name, 'keys', async () => checkKeys(await keys, controller)),
+    await finding(name, 'dead letters', () => checkDeadLetters(deployment, controller)),
+  ];
+}
+
+/** A wrong signature takes the function as far as reading its secret, and wakes nothing. */
+async function checkWebhook({ deployment, seconds }: Patient): Promise<Verdict> {
+  const url = deployment.outputs[OUTPUTS.webhookUrl];
+  if (!url) return skipped('the stack has none');
+  const headers = { [SIGNATURE_HEADER]: `sha256=${'0'.repeat(64)}` };
+  const { status } = await fetch(url, {
+    method: 'POST',
+    headers,
+    signal: AbortSignal.timeout(seconds * 1000),
+  });
+  if (status === 401) return ok('it refuses a wrong signature');
+  return failed(`it answered a wrong signature with ${status}, not 401`, "read the webhook function's log");
+}

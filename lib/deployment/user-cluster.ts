@@ -1,0 +1,45 @@
+import { existsSync } from 'node:fs';
+import type { RequestOptions } from 'node:https';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { type ClusterAccess, Connection } from '../kube/connection.ts';
+import { messageOf } from '../kube/errors.ts';
+import { runningState } from './local-state.ts';
+
+/**
+ * Connects as the person at the keyboard, by `KUBECONFIG`, this folder's runtime or `~/.kube/config`.
+ * Unlike one from a Secret, this kubeconfig may run its exec plugin.
+ */
+export async function connectAsUser(context: string | undefined): Promise<Connection> {
+  return new Connection(await userAccess(context));
+}
+
+export async function userAccess(context: string | undefined): Promise<ClusterAccess> {
+  const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
+  const config = new KubeConfig();
+  const file = runningState()?.ready?.environment.KUBECONFIG ?? join(homedir(), '.kube', 'config');
+  const options: RequestOptions = {};
+  try {
+    if (process.env.KUBECONFIG) config.loadFromDefault();
+    else if (existsSync(file)) config.loadFromFile(file);
+    else throw new Error('there is none; set KUBECONFIG, or run "outboard up"');
+    if (context) config.setCurrentContext(context);
+    if (!config.getCurrentContext() || !config.getCurrentCluster())
+      throw new Error(context ? `it has no context "${context}"` : 'it has no current context');
+    await config.applyToHTTPSOptions(options);
+  } catch (error) {
+    // A YAML error goes on to quote the file.
+    throw new Error(`kubeconfig: ${messageOf(error).split('\n')[0]}`);
+  }
+  const cluster = config.getCurrentCluster();
+  const bearer = (options.headers as Record<string, string> | undefined)?.Authorization;
+  return {
+    server: cluster?.server ?? '',
+    serverName: cluster?.tlsServerName,
+    skipTlsVerify: cluster?.skipTLSVerify,
+    ca: options.ca?.toString(),
+    cert: options.cert?.toString(),
+    key: options.key?.toString(),
+    token: bearer ? () => bearer.replace(/^Bearer /, '') : undefined,
+  };
+}

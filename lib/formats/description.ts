@@ -1,0 +1,49 @@
+import { createHash } from 'node:crypto';
+import type { ClusterConfig } from './cluster-config.ts';
+import type { Declaration } from './declaration.ts';
+
+// What a stack says of itself, so that a command needs only its name. This module loads no CDK.
+
+export const DESCRIPTION_VERSION = 1;
+
+export const OUTPUTS = {
+  table: 'OutboardTable',
+  /** The `s3://` URL of the `Description`. */
+  description: 'OutboardDescription',
+  /** Followed by the controller's name; the value is a `ControllerOutput` in JSON. */
+  controllerPrefix: 'OutboardController',
+  /** The ARN of the managed policy that a forwarder needs. */
+  forwarderPolicy: 'OutboardForwarderPolicy',
+  /** The ARN of the role for Pod Identity, if any cluster uses it. */
+  forwarderRole: 'OutboardForwarderRole',
+  dashboard: 'OutboardDashboard',
+  webhookUrl: 'OutboardWebhookUrl',
+  /** The ARN of the secret whose whole text is the signing key. */
+  webhookSecret: 'OutboardWebhookSecret',
+} as const;
+
+export interface ControllerOutput {
+  name: string;
+  queueUrl: string;
+  deadLetterUrl: string;
+  functionName: string;
+  logGroup: string;
+  mappingId: string;
+  roleArn: string;
+}
+
+export type DescribedCluster = ClusterConfig & { oidcProviderArn?: string; manageAccess?: boolean };
+
+/** The name of a cluster's web identity role. It is derived, since a stack has room for only 200 outputs. */
+export function forwarderRoleName(stackName: string, region: string, cluster: string): string {
+  const digest = createHash('sha256').update(`${stackName}/${cluster}`).digest('hex');
+  return `outboard-forwarder-${region}-${digest.slice(0, 16)}`;
+}
+
+/** Too large for an output, so it is an asset. */
+export interface Description {
+  v: typeof DESCRIPTION_VERSION;
+  clusters: DescribedCluster[];
+  controllers: Declaration[];
+  forwarderScript: string;
+}

@@ -1,0 +1,27 @@
+import type { Routing } from './routes.ts';
+
+export const CONFIG_VERSION = 1;
+
+export interface ForwardedController extends Routing {
+  name: string;
+  queueUrl: string;
+}
+
+/** `config.json` in the forwarder's ConfigMap. */
+export interface ForwarderConfig {
+  v: typeof CONFIG_VERSION;
+  cluster: string;
+  /** The deployment has no other cluster, so its messages need no fair queuing. */
+  soleCluster?: boolean;
+  controllers: ForwardedController[];
+}
+
+export function parseConfig(text: string): ForwarderConfig {
+  const config: Partial<ForwarderConfig> = JSON.parse(text);
+  if (config.v !== CONFIG_VERSION || !config.cluster || !Array.isArray(config.controllers)) {
+    throw new Error(
+      `the configuration is not of format version ${CONFIG_VERSION}; apply "outboard manifests" again`,
+    );
+  }
+  return config as ForwarderConfig;
+}

@@ -1,0 +1,46 @@
+/** A key's item in the table. Times are epoch milliseconds. */
+export interface KeyItem {
+  /** The last run that started. */
+  run: number;
+  /** The last run that ended, well or not. */
+  completed: number;
+  /** When that run began. */
+  covered: number;
+  /** The attempt that started `run`. */
+  holder: string;
+  leasedAt: number;
+  /** Zero when the key is free. */
+  leaseEnd: number;
+  failures: number;
+  /** This streak of failures has its dead letter. */
+  lettered: boolean;
+  lastError: string;
+  /** When the key's timer is due, or zero. */
+  nextRunAt: number;
+  /** The object did not exist at the last run. */
+  gone: boolean;
+  endedAt: number;
+  /** How many runs in a row the key has woken itself. */
+  restless: number;
+  /** Digests of the object as the last run left it and of what that run wrote. */
+  left: string;
+  wrote: string;
+}
+
+export const NEW_ITEM: KeyItem = {
+  run: 0,
+  completed: 0,
+  covered: 0,
+  holder: '',
+  leasedAt: 0,
+  leaseEnd: 0,
+  failures: 0,
+  lettered: false,
+  lastError: '',
+  nextRunAt: 0,
+  gone: false,
+  endedAt: 0,
+  restless: 0,
+  left: '',
+  wrote: '',
+};

@@ -1,0 +1,45 @@
+/** A kind as routes and watch lists store it. */
+export interface StoredKind {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  namespaced: boolean;
+}
+
+/**
+ * A test of an update, run in the forwarder on metadata. An update passes if any predicate of its
+ * route does. Creation, deletion and the start of deletion always pass.
+ */
+export type Predicate =
+  'generation' | 'labels' | 'annotations' | 'ownerReferences' | 'finalizers' | 'any' | 'debug';
+
+/** How an object names its owner. */
+export type OwnerLink =
+  /** Its owner reference with `controller: true`. */
+  | 'controller'
+  /** Each of its owner references. */
+  | 'anyOwner'
+  /** A label that holds the owner's name, in the object's own namespace. */
+  | { label: string }
+  /** An annotation that holds `namespace/name`, a name, or a JSON array of `{apiVersion, kind, namespace, name}`. */
+  | { annotation: string };
+
+interface RouteBase {
+  labelSelector?: string;
+  when: Predicate[];
+}
+
+/** A route as the forwarder reads it: data, with no code. */
+export type Route = RouteBase & { kind: StoredKind } & (
+    | { type: 'for' }
+    | { type: 'watches' }
+    | { type: 'owns'; by: OwnerLink }
+  );
+
+/** The `owns` route of each kind that a controller registers at run time. */
+export type DynamicRoute = RouteBase & { by: OwnerLink };
+
+export interface Routing {
+  routes: Route[];
+  dynamic: DynamicRoute[];
+}

@@ -1,0 +1,20 @@
+/** Text from a cluster or an error, made harmless to a terminal. Line feeds stay. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n]|[\u202A-\u202E\u2066-\u2069]/gu, escapeCharacter);
+}
+
+/** In the largest unit that fits twice: `90s`, `5m`, `3h`, `2d`. */
+export function formatAge(milliseconds: number): string {
+  const seconds = Math.max(0, milliseconds / 1000);
+  const units = Object.entries({ d: 86_400, h: 3_600, m: 60 });
+  const [unit, size] = units.find(([, each]) => seconds >= 2 * each) ?? ['s', 1];
+  return `${Math.floor(seconds / size)}${unit}`;
+}
+
+export function escapeCharacter(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}

@@ -1,0 +1,20 @@
+import { pollUntil } from '../../io/poll.ts';
+import { CustomResourceDefinition } from '../../kube/builtin-kinds.ts';
+import type { Client } from '../../kube/client.ts';
+import type { Unstructured } from '../../kube/objects.ts';
+import { readinessOf } from '../../kube/readiness.ts';
+
+const ESTABLISH_LIMIT_MS = 60_000;
+
+/** Applies objects in order, and returns once their CRDs are served. */
+export async function installObjects(client: Client, objects: readonly Unstructured[]): Promise<void> {
+  for (const object of objects) await client.apply(await client.kindOf(object), object);
+
+  for (const { metadata } of objects.filter(({ kind }) => kind === CustomResourceDefinition.kind)) {
+    await pollUntil(
+      `CRD ${metadata.name} is established`,
+      async () => readinessOf(await client.get(CustomResourceDefinition, metadata)).state === 'ready',
+      { everyMs: 25, forMs: ESTABLISH_LIMIT_MS },
+    );
+  }
+}

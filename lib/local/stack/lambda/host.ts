@@ -1,0 +1,126 @@
+import { mkdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { Processes } from '../../processes.ts';
+import { ACCOUNT } from '../aws/account.ts';
+import type { AwsGateway } from '../aws/gateway.ts';
+import type { LocalSqs } from '../aws/sqs.ts';
+import type { Assembly } from '../synth.ts';
+import type { LocalStack, Resource } from '../template.ts';
+import { type CodeProperties, locateCode, withLocalPaths } from './code.ts';
+import { EventSource } from './event-source.ts';
+import { LocalFunction } from './function.ts';
+import { FunctionLogs } from './logs.ts';
+import { PulumiStateStandIn } from './pulumi-state-stand-in.ts';
+import type { SandboxSpec } from './sandbox.ts';
+
+interface FunctionProperties extends CodeProperties {
+  Role: string;
+  MemorySize?: number;
+  Timeout?: number;
+  Environment?: { Variables: Record<string, string> };
+  LoggingConfig?: { LogGroup?: string };
+}
+
+interface MappingProperties {
+  FunctionName: string;
+  EventSourceArn: string;
+  BatchSize?: number;
+  ScalingConfig?: { MaximumConcurrency?: number };
+  FunctionResponseTypes?: string[];
+}
+
+export interface HostOptions {
+  gateway: AwsGateway;
+  sqs: LocalSqs;
+  processes: Processes;
+  directory: string;
+}
+
+const MAX_ENVIRONMENT_BYTES = 4096;
+
+/** A stand-in for Lambda. It runs the template's functions and event source mappings as the template sets them. */
+export class LambdaHost {
+  readonly functions = new Map<string, LocalFunction>();
+  readonly eventSources = new Map<string, EventSource>();
+  readonly logs: FunctionLogs;
+  readonly pulumiState: PulumiStateStandIn;
+  readonly #options: HostOptions;
+
+  constructor(options: HostOptions) {
+    this.#options = options;
+    this.logs = new FunctionLogs(options.processes.logDirectory);
+    this.pulumiState = new PulumiStateStandIn(join(options.directory, 'pulumi-state'));
+  }
+
+  /** Creates the template's functions, or gives the existing ones their new code and settings. */
+  deploy(stack: LocalStack, assembly: Assembly): void {
+    const { gateway, sqs, processes } = this.#options;
+    for (const resource of stack.resources<FunctionProperties>('AWS::Lambda::Function')) {
+      const spec = this.#specOf(resource, stack, assembly);
+      if (!spec) continue;
+      const group = resource.properties.LoggingConfig?.LogGroup ?? `/aws/lambda/${spec.name}`;
+      const existing = this.functions.get(spec.name);
+      if (existing) existing.recycle(spec);
+      else
+        this.functions.set(
+          spec.name,
+          new LocalFunction(spec, processes, (line) => this.logs.append(group, line)),
+        );
+    }
+    for (const { name, properties } of stack.resources<MappingProperties>(
+      'AWS::Lambda::EventSourceMapping',
+    )) {
+      const target = this.functions.get(properties.FunctionName);
+      if (!target || this.eventSources.has(name)) continue;
+      const spec = {
+        id: name,
+        queueArn: properties.EventSourceArn,
+        queueUrl: `${gateway.url}/${ACCOUNT}/${properties.EventSourceArn.split(':').at(-1)}`,
+        batchSize: properties.BatchSize ?? 10,
+        maxConcurrency: properties.ScalingConfig?.MaximumConcurrency ?? 1000,
+        reportsItemFailures: properties.FunctionResponseTypes?.includes('ReportBatchItemFailures') ?? false,
+      };
+      this.eventSources.set(name, new EventSource(spec, sqs, target));
+    }
+  }
+
+  /** Resolves after the signal fires. */
+  async poll(signal: AbortSignal): Promise<void> {
+    await Promise.all(this.eventSources.values().map((source) => source.poll(signal)));
+  }
+
+  #specOf(
+    { name, properties }: Resource<FunctionProperties>,
+    stack: LocalStack,
+    assembly: Assembly,
+  ): SandboxSpec | undefined {
+    const { gateway, directory } = this.#options;
+    const code = locateCode(properties, stack, assembly);
+    if (!code) return undefined;
+    const variables = properties.Environment?.Variables ?? {};
+    if (Buffer.byteLength(JSON.stringify(variables)) > MAX_ENVIRONMENT_BYTES) {
+      throw new Error(`function ${name} has over 4 KB of environment, which Lambda refuses`);
+    }
+    const temporary = join(directory, name);
+    mkdirSync(temporary, { recursive: true });
+    return {
+      name,
+      codeDirectory: code.directory,
+      handler: code.handler,
+      memoryMb: properties.MemorySize ?? 128,
+      timeoutSeconds: properties.Timeout ?? 3,
+      environment: {
+        PATH: [
+          dirname(process.execPath),
+          '/usr/bin',
+          '/bin',
+          ...code.layers.map((layer) => join(layer, 'bin')),
+        ].join(':'),
+        TMPDIR: temporary,
+        ...withLocalPaths(variables, code, temporary),
+        ...this.pulumiState.environmentFor(name, variables),
+        ...gateway.environmentFor(properties.Role),
+      },
+    };
+  }
+}

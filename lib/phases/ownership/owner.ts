@@ -1,0 +1,76 @@
+import type { RunContext } from '../../controller/context.ts';
+import type { Client } from '../../kube/client.ts';
+import type { Kind, KubeObject } from '../../kube/objects.ts';
+import type { ObjectReference } from '../api/schemas.ts';
+import {
+  annotationStrategy,
+  isSameOwner,
+  nativeStrategy,
+  type OwnerName,
+  type OwnerStrategy,
+  ownerName,
+} from './strategies.ts';
+
+export interface PhaseOwnerOptions {
+  /** Of two owners that list one object, the higher revision keeps it. */
+  revision: number;
+  /** Only read and probe the managed objects. @default false */
+  paused?: boolean;
+  /** The owners to adopt from. It is called only when there is something to adopt. @default none */
+  previous?: () => Promise<OwnerName[]>;
+  /** Another cluster to apply to, with owners in an annotation. @default the owner's own */
+  target?: Client;
+}
+
+type OwnerObject = KubeObject & { status?: { controllerOf?: ObjectReference[] } };
+
+/** The object that phases are reconciled for, during one run. */
+export class PhaseOwner {
+  readonly object: OwnerObject;
+  readonly context: RunContext;
+  readonly revision: number;
+  readonly paused: boolean;
+  /** The cluster of the managed objects. */
+  readonly client: Client;
+  readonly strategy: OwnerStrategy;
+  readonly #options: PhaseOwnerOptions;
+  readonly #watched = new Set<string>();
+  #previous: Promise<OwnerName[]> | undefined;
+
+  constructor(object: OwnerObject, context: RunContext, options: PhaseOwnerOptions) {
+    this.object = object;
+    this.context = context;
+    this.revision = options.revision;
+    this.paused = options.paused ?? false;
+    this.client = options.target ?? context.client;
+    this.strategy = options.target ? annotationStrategy(context.cluster) : nativeStrategy;
+    this.#options = options;
+  }
+
+  /** The namespace that it may not reach out of, if any. */
+  get confinedTo(): string | undefined {
+    return this.#options.target ? undefined : this.object.metadata.namespace;
+  }
+
+  is(entry: OwnerName): boolean {
+    return isSameOwner(entry, ownerName(this.object));
+  }
+
+  controls(object: KubeObject): boolean {
+    return this.strategy.ownersOf(object).some((entry) => entry.controller && this.is(entry));
+  }
+
+  async isPrevious(candidate: OwnerName): Promise<boolean> {
+    this.#previous ??= this.#options.previous?.() ?? Promise.resolve([]);
+    return (await this.#previous).some((entry) => isSameOwner(entry, candidate));
+  }
+
+  /** Makes changes to objects of these kinds wake their owners. */
+  async watch(kinds: readonly Kind<KubeObject, unknown>[]): Promise<void> {
+    const byId = new Map(kinds.map((kind) => [`${kind.apiVersion}/${kind.kind}`, kind]));
+    const added = [...byId].filter(([id]) => !this.#watched.has(id));
+    if (added.length === 0) return;
+    await this.context.watchKinds(added.map(([, kind]) => kind));
+    for (const [id] of added) this.#watched.add(id);
+  }
+}

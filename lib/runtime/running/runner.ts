@@ -1,0 +1,173 @@
+import type { Log, RunContext, Target } from '../../controller/context.ts';
+import type { AnyKind, Controller } from '../../controller/controller.ts';
+import { reconcileObject } from '../../controller/reconcile.ts';
+import { done, isTerminal, type Result, TerminalError } from '../../controller/result.ts';
+import { registerKinds } from '../../controller/watch-list.ts';
+import { isKeyName, isKeyNamespace, type Key, keyId } from '../../formats/message.ts';
+import type { Cache } from '../../kube/cache.ts';
+import { Client, type Write } from '../../kube/client.ts';
+import { messageOf } from '../../kube/errors.ts';
+import { groupKind, type KubeObject, qualifiedName } from '../../kube/objects.ts';
+import type { ClusterDirectory } from '../clusters/connections.ts';
+import { traceOf } from '../scheduling/hot-loop.ts';
+import type { Run } from '../scheduling/scheduler.ts';
+import type { RunResult } from '../scheduling/settlement.ts';
+import { type Bounded, DeadlineError, runBounded } from './deadline.ts';
+import { withFields } from './log.ts';
+import { METRICS, type Meter } from './metrics.ts';
+
+export interface RunnerOptions {
+  controller: Controller;
+  clusters: ClusterDirectory;
+  cache: Cache;
+  log: Log;
+  meter: Meter;
+  sendEvents(keys: readonly Key[]): Promise<void>;
+  now?: () => number;
+}
+
+interface Observed {
+  object?: KubeObject;
+  gone: boolean;
+  writes: Write[];
+}
+
+/** What is left after giving up on a run, for its follow-up and its release. */
+const SETTLING_MS = 2_000;
+
+/** Turns a leased key into one call of the controller, within the invocation's time. */
+export class Runner {
+  readonly #options: RunnerOptions;
+  #hasStray = false;
+
+  constructor(options: RunnerOptions) {
+    this.#options = options;
+  }
+
+  /** A reconcile ignored its signal and is still running. Only the end of the process can stop it. */
+  get hasStray(): boolean {
+    return this.#hasStray;
+  }
+
+  async run(run: Run, remainingMs: number): Promise<RunResult> {
+    const { controller, meter } = this.#options;
+    const { key, trigger } = run;
+    const log = withFields(this.#options.log, {
+      cluster: key.cluster,
+      kind: key.kind,
+      key: qualifiedName(key),
+      run: run.number,
+      trigger: trigger.message.type,
+    });
+    const began = Date.now();
+    const graceMs = controller.settings.graceSeconds * 1000;
+    const abortAfterMs = remainingMs - graceMs;
+    const observed: Observed = { gone: key.watched ?? false, writes: [] };
+
+    const ending = await runBounded(
+      abortAfterMs,
+      remainingMs - Math.min(SETTLING_MS, graceMs / 2),
+      async (signal) =>
+        this.#dispatch(
+          key,
+          await this.#context(run, { log, signal, deadline: began + abortAfterMs }, observed),
+          observed,
+        ),
+    );
+    if (ending.status === 'overran' && !ending.stopped) this.#hasStray = true;
+
+    const result = resultOf(ending);
+    const durationMs = Date.now() - began;
+    meter.count(METRICS[result.outcome]);
+    meter.time(METRICS.duration, durationMs);
+    if (trigger.message.type === 'event') meter.time(METRICS.lag, Math.max(0, began - trigger.sentAt));
+    const summary = { ...result, durationMs, writes: observed.writes.length };
+    if ('error' in result) {
+      const stack =
+        ending.status === 'threw' && ending.error instanceof Error ? ending.error.stack : undefined;
+      log.error('reconcile failed', { ...summary, failures: run.failures + 1, stack });
+    } else {
+      log.info('reconciled', summary);
+    }
+    return { ...result, gone: observed.gone, trace: traceOf(observed.object, observed.writes) };
+  }
+
+  async #context(
+    run: Run,
+    base: Pick<RunContext, 'log' | 'signal' | 'deadline'>,
+    { writes }: Observed,
+  ): Promise<RunContext> {
+    const { controller, clusters, cache, meter, now = Date.now } = this.#options;
+    const { cluster } = run.key;
+    if (!clusters.has(cluster))
+      throw new TerminalError(`cluster "${cluster}" is not part of this deployment`);
+    const clientOptions = {
+      fieldManager: controller.options.fieldManager ?? controller.name,
+      signal: base.signal,
+      cache,
+      onWrite: (write: Write): void => void writes.push(write),
+    };
+    const client = new Client(await clusters.home(cluster), clientOptions);
+    return {
+      ...base,
+      cluster,
+      client,
+      cache,
+      now,
+      failures: run.failures,
+      connect: (kubeconfig, source) => new Client(clusters.remote(kubeconfig, source), clientOptions),
+      watchKinds: (kinds) => registerKinds(client, controller.name, kinds),
+      count: (metric, amount) => meter.count(metric, amount),
+    };
+  }
+
+  async #dispatch(key: Key, context: RunContext, observed: Observed): Promise<Result> {
+    const { controller } = this.#options;
+    if (key.watched) return this.#mapWatched(key, context);
+    const kind = controller.kinds.find((candidate) => groupKind(candidate) === key.kind);
+    if (!kind || kind.namespaced !== (key.namespace !== '')) {
+      throw new TerminalError(
+        `controller "${controller.name}" does not reconcile ${key.kind} ${qualifiedName(key)}`,
+      );
+    }
+    const name = { namespace: key.namespace || undefined, name: key.name };
+    observed.object = await context.client.find(kind, name);
+    observed.gone = !observed.object;
+    return reconcileObject(controller, kind, name, observed.object, context);
+  }
+
+  async #mapWatched(key: Key, context: RunContext): Promise<Result> {
+    const { controller, sendEvents } = this.#options;
+    const watches = (controller.options.watches ?? []).filter(({ kind }) => groupKind(kind) === key.kind);
+    const changed = { namespace: key.namespace || undefined, name: key.name };
+    const targets = (await Promise.all(watches.map((watch) => watch.map(changed, context)))).flat();
+    const keys = targets.map((target) => targetKey(key.cluster, controller.kinds, target));
+    await sendEvents([...new Map(keys.map((found) => [keyId(found), found])).values()]);
+    return done();
+  }
+}
+
+function targetKey(cluster: string, kinds: readonly AnyKind[], target: Target): Key {
+  const kind = target.kind ?? (kinds.length === 1 ? kinds[0] : undefined);
+  if (!kind) throw new Error('a controller for several kinds must give each mapped target its kind');
+  const namespace = kind.namespaced ? (target.namespace ?? '') : '';
+  if (!isKeyName(target.name) || !isKeyNamespace(namespace) || (kind.namespaced && !namespace)) {
+    throw new Error(
+      `a watch mapped to ${JSON.stringify(qualifiedName(target))}, which cannot name a ${kind.kind}`,
+    );
+  }
+  return { cluster, kind: groupKind(kind), namespace, name: target.name };
+}
+
+function resultOf(ending: Bounded<Result>): RunResult {
+  switch (ending.status) {
+    case 'returned':
+      return ending.value.next === 'requeue'
+        ? { outcome: 'requeue', afterSeconds: ending.value.afterSeconds }
+        : { outcome: 'success' };
+    case 'threw':
+      return { outcome: isTerminal(ending.error) ? 'terminal' : 'error', error: messageOf(ending.error) };
+    case 'overran':
+      return { outcome: 'error', error: new DeadlineError().message, overran: true };
+  }
+}

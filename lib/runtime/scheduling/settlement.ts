@@ -1,0 +1,70 @@
+import { truncate } from '../../controller/conditions.ts';
+import type { Backoff } from '../../controller/settings.ts';
+import type { KeyItem } from '../../formats/key-item.ts';
+import { coolDownMs, countRestless, NO_TRACE, type Trace } from './hot-loop.ts';
+import type { Release } from './ports.ts';
+import { backoffSeconds } from './protocol.ts';
+
+export type RunResult = { gone?: boolean; trace?: Trace } & (
+  | { outcome: 'success' }
+  | { outcome: 'requeue'; afterSeconds: number }
+  /** `overran`: it met its deadline, so a request of its own may still be on the way. */
+  | { outcome: 'error' | 'terminal'; error: string; overran?: boolean }
+);
+
+export interface Lease {
+  /** The item as acquired; a replay's has no failures. */
+  item: KeyItem;
+  began: number;
+}
+
+export interface Settlement {
+  /** The follow-up's delay, if the key needs a timer. */
+  timerSeconds?: number;
+  letter?: { error: string; failures: number };
+  release: Release;
+}
+
+// An item within 1 KB costs one write unit.
+const MAX_ITEM_ERROR_BYTES = 500;
+const MAX_LETTER_ERROR_BYTES = 2_000;
+
+/** Decides what follows a run: its timer, its dead letter and the item that it leaves. */
+export function settle(
+  { item, began }: Lease,
+  result: RunResult,
+  backoff: Backoff,
+  now: number,
+  random: number,
+): Settlement {
+  const failure = 'error' in result ? result : undefined;
+  const failures = failure ? item.failures + 1 : 0;
+  const deservesLetter = result.outcome === 'terminal' || failures >= backoff.deadLetterAfter;
+
+  let timerSeconds: number | undefined;
+  if (result.outcome === 'requeue') timerSeconds = result.afterSeconds;
+  if (result.outcome === 'error') timerSeconds = backoffSeconds(backoff, failures, random);
+
+  const trace = result.trace ?? NO_TRACE;
+  const restless = countRestless(item, trace, began, timerSeconds === 0);
+  const coolDown = coolDownMs(restless);
+  const isNewLetter = failure && deservesLetter && !item.lettered;
+  return {
+    timerSeconds,
+    letter: isNewLetter ? { error: truncate(failure.error, MAX_LETTER_ERROR_BYTES), failures } : undefined,
+    release: {
+      completed: item.run,
+      covered: began,
+      leaseEnd: Math.max(failure?.overran ? item.leaseEnd : 0, coolDown > 0 ? now + coolDown : 0),
+      failures,
+      lettered: failure !== undefined && (deservesLetter || item.lettered),
+      lastError: truncate(failure?.error ?? '', MAX_ITEM_ERROR_BYTES),
+      nextRunAt: timerSeconds === undefined ? 0 : now + timerSeconds * 1000,
+      gone: result.gone ?? false,
+      endedAt: now,
+      restless,
+      left: trace.left,
+      wrote: trace.wrote,
+    },
+  };
+}
