@@ -110,7 +110,7 @@ describe('the Director client', () => {
 
   test('a reply over 1 MiB is refused', async () => {
     director.inject('account', 'Register', { code: 10, message: 'x'.repeat(2 ** 20) });
-    await expect(register()).rejects.toThrow(/over 1 MiB/);
+    await expect(register()).rejects.toThrow(/the reply is over the limit of 1 MB/);
   });
 
   test('unregistering twice succeeds, and an answer for another runtime does not', async () => {

@@ -60,5 +60,5 @@ test('a line that never ends is refused in little memory', async () => {
     ['--max-old-space-size=48', '--input-type=module', '-e', script],
     { cwd: ROOT },
   );
-  expect(stdout).toMatch(/^a watch event is over \d+ bytes true/);
+  expect(stdout).toMatch(/^a watch event is over the limit of 8 MB true/);
 });
