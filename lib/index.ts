@@ -30,7 +30,14 @@ export { readCapped } from './io/streams.ts';
 export * from './kube/builtin-kinds.ts';
 export type { Cache } from './kube/cache.ts';
 export type { Client } from './kube/client.ts';
-export { ConnectionError, hasStatus, KubeError, messageOf, UnknownKindError } from './kube/errors.ts';
+export {
+  ConnectionError,
+  hasStatus,
+  isNotFound,
+  KubeError,
+  messageOf,
+  UnknownKindError,
+} from './kube/errors.ts';
 export { cloneJson, isRecord, sameJson } from './kube/json.ts';
 export {
   type Condition,

@@ -1,8 +1,10 @@
 import { isRecord } from './json.ts';
-import type { TypeMeta } from './objects.ts';
+import type { ObjectName, TypeMeta } from './objects.ts';
 
 export interface StatusDetails {
   name?: string;
+  /** The resource, such as `deployments`. */
+  kind?: string;
   causes?: { reason?: string; message?: string; field?: string }[];
 }
 
@@ -37,6 +39,17 @@ export class UnknownKindError extends Error {
 
 export function hasStatus(error: unknown, ...statuses: number[]): error is KubeError {
   return error instanceof KubeError && statuses.includes(error.status);
+}
+
+/**
+ * Whether the API server itself says that an object does not exist. A proxy, or a version that is not served, also
+ * answers 404, and says nothing of the object. With `object`, the answer must be about it or its namespace.
+ */
+export function isNotFound(error: unknown, object?: ObjectName): boolean {
+  if (!hasStatus(error, 404) || error.reason !== 'NotFound') return false;
+  const { name, kind } = error.details;
+  if (!name) return false;
+  return !object || name === object.name || (kind === 'namespaces' && name === object.namespace);
 }
 
 export function messageOf(error: unknown): string {
