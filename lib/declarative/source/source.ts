@@ -1,6 +1,7 @@
-import type { RunContext } from '../../controller/context.ts';
+import type { Context, RunContext } from '../../controller/context.ts';
 import { Secret } from '../../kube/builtin-kinds.ts';
-import type { Unstructured } from '../../kube/objects.ts';
+import type { Client } from '../../kube/client.ts';
+import type { KubeObject, Unstructured } from '../../kube/objects.ts';
 import { formatSelector, type LabelSelector } from '../../kube/selectors.ts';
 import { credentialFor } from './oci/credentials.ts';
 import { parseRepository } from './oci/reference.ts';
@@ -13,7 +14,18 @@ export interface Layer {
   objects: readonly Unstructured[];
   /** Drops any cached copy. It is called when the objects differ though `ref` does not. */
   evict?(): Promise<void>;
+  /** For objects that name none. @default the controller's `namespace` */
+  namespace?: string;
+  /** Set if the objects are a rendered Helm chart. */
+  release?: { name: string; namespace: string };
+  /** The source may change with no event, so it must be asked again within this time. */
+  recheckSeconds?: number;
+  /** Called in each run of an install, once the target would accept the objects and before any is written. */
+  onApply?(): Promise<void>;
 }
+
+/** What a source may use. Only a chart needs the target, for its version and its APIs. */
+export type SourceContext<T extends KubeObject> = Context<T> & { connectTarget(): Promise<Client> };
 
 export interface OciSource {
   /** `[scheme://]registry/path`. `http://` opts into plain HTTP, which only loopback gets unasked. */
