@@ -1,16 +1,11 @@
 import { defineConfig } from 'vitest/config';
 
-const skipped = process.env.OUTBOARD_SKIP_TESTS?.split(',') ?? [];
+// The CDK's template validation takes a third of each synth. The deploy and install tests keep it.
+const UNVALIDATED = { CDK_VALIDATION: 'false' };
 
-const project = (name: string, timeoutMs: number) => ({
+const project = (name: string, timeoutMs: number, env = {}) => ({
   extends: true as const,
-  test: {
-    name,
-    include: [`test/${name}/**/*.test.ts`],
-    exclude: skipped.map((file) => `test/e2e/${file}.test.ts`),
-    testTimeout: timeoutMs,
-    hookTimeout: 300_000,
-  },
+  test: { name, env, include: [`test/${name}/**/*.test.ts`], testTimeout: timeoutMs, hookTimeout: 300_000 },
 });
 
 export default defineConfig({
@@ -20,9 +15,9 @@ export default defineConfig({
     execArgv: ['--conditions=outboard-source'],
     setupFiles: ['test/support/environment.ts'],
     projects: [
-      project('unit', 180_000),
-      project('e2e', 180_000),
-      project('conformance', 300_000),
+      project('unit', 180_000, UNVALIDATED),
+      project('e2e', 180_000, UNVALIDATED),
+      project('conformance', 300_000, UNVALIDATED),
       project('deploy', 600_000),
       project('install', 900_000),
     ],

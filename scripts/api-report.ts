@@ -1,31 +1,10 @@
 // Writes docs/api-report.txt: the declaration of each public export, and of each type of ours that one mentions.
-import { readFileSync } from 'node:fs';
-import { resolve } from 'node:path';
+
+import { relative } from 'node:path';
 import ts from 'typescript';
 import { emitDoc } from './generated-doc.ts';
+import { checker, isOurs, modules, program, target } from './public-api.ts';
 
-const { exports }: { exports: Record<string, string | Record<string, string>> } = JSON.parse(
-  readFileSync('package.json', 'utf8'),
-);
-const entries = Object.entries(exports).flatMap(([path, target]) =>
-  typeof target === 'string'
-    ? []
-    : [{ specifier: `outboard${path.slice(1)}`, file: resolve(target['outboard-source'] ?? '') }],
-);
-
-const { config } = ts.readConfigFile('tsconfig.json', ts.sys.readFile);
-const options = {
-  ...ts.parseJsonConfigFileContent(config, ts.sys, '.').options,
-  incremental: false,
-  noEmit: false,
-  declaration: true,
-  removeComments: true,
-};
-const program = ts.createProgram(
-  entries.map(({ file }) => file),
-  options,
-);
-const checker = program.getTypeChecker();
 const printer = ts.createPrinter({ removeComments: true });
 const emitted = new Map<string, ts.SourceFile>();
 
@@ -63,8 +42,6 @@ function identifiersIn(node: ts.Node): string[] {
   return names;
 }
 
-const target = (symbol: ts.Symbol): ts.Symbol =>
-  symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
 const mentioned = new Set<ts.Symbol>();
 
 function render(symbol: ts.Symbol): string | undefined {
@@ -88,25 +65,42 @@ function render(symbol: ts.Symbol): string | undefined {
     .join('\n');
 }
 
-const exported = new Set<ts.Symbol>();
-const sections = entries.map(({ specifier, file }) => {
-  const source = program.getSourceFile(file);
-  const module = source && checker.getSymbolAtLocation(source);
-  if (!module) throw new Error(`package.json exports ${specifier}, but ${file} is missing`);
-  const symbols = checker.getExportsOfModule(module).sort((a, b) => (a.name < b.name ? -1 : 1));
-  for (const symbol of symbols) exported.add(target(symbol));
-  return [
-    `// ${specifier}`,
-    ...symbols.map((symbol) => render(target(symbol)) ?? `export { ${symbol.name} }; // a dependency's`),
-  ];
-});
+const isInternal = (symbol: ts.Symbol): boolean =>
+  symbol.getJsDocTags().some(({ name }) => name === 'internal') ||
+  // Generated code takes no tags, and only the agent's internal client names it.
+  (symbol.declarations?.[0]?.getSourceFile().fileName.includes('/proto/generated/') ?? false);
 
+const listed = (internal: boolean): string[][] =>
+  modules
+    .map(({ specifier, symbols }) => [
+      `// ${specifier}${internal ? ': internal. These keep working, but exist for the shipped controllers.' : ''}`,
+      ...symbols
+        .filter((symbol) => isInternal(target(symbol)) === internal)
+        .map((symbol) => render(target(symbol)) ?? `export { ${symbol.name} }; // a dependency's`),
+    ])
+    .filter((lines) => lines.length > 1);
+
+const exported = new Set(modules.flatMap(({ symbols }) => symbols.map(target)));
+const forUsers = listed(false);
+const unnamable = [...mentioned].filter(
+  (symbol) => isOurs(symbol) && !exported.has(symbol) && !isInternal(symbol),
+);
+const forShipped = listed(true);
 // The set grows while it is walked.
 const supporting = [
   ...mentioned.values().flatMap((symbol) => (exported.has(symbol) ? [] : [render(symbol) ?? ''])),
 ]
   .filter(Boolean)
   .sort();
-const report = `${[...sections, ['// Mentioned above, and not exported', ...supporting]].map((lines) => lines.join('\n')).join('\n\n')}\n`;
+const sections = [
+  ...forUsers,
+  ...forShipped,
+  ['// Internal, mentioned above and not exported', ...supporting],
+];
+emitDoc('docs/api-report.txt', `${sections.map((lines) => lines.join('\n')).join('\n\n')}\n`);
 
-emitDoc('docs/api-report.txt', report);
+for (const { name, declarations } of unnamable) {
+  const file = relative('.', declarations?.[0]?.getSourceFile().fileName ?? '');
+  console.error(`A public signature names ${name} (${file}). Export it, or mark it @internal.`);
+  process.exitCode = 1;
+}

@@ -2,12 +2,11 @@
 // Plain JavaScript, because npm runs this under whichever Node the user has.
 import { execFileSync } from 'node:child_process';
 import { cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
+import { TSC } from './compiler.js';
 
 const [outDir = 'dist'] = process.argv.slice(2);
 rmSync(outDir, { recursive: true, force: true });
-const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
-execFileSync(process.execPath, [tsc, '-p', 'tsconfig.build.json', '--outDir', outDir], { stdio: 'inherit' });
+execFileSync(process.execPath, [TSC, '-p', 'tsconfig.build.json', '--outDir', outDir], { stdio: 'inherit' });
 
 // tsc leaves `.ts` in some dynamic imports, whatever rewriteRelativeImportExtensions says.
 for (const file of readdirSync(outDir, { recursive: true, encoding: 'utf8' })) {

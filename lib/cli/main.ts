@@ -1,10 +1,17 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { printable } from '../io/text.ts';
 import { messageOf } from '../kube/errors.ts';
+import { PACKAGE_ROOT } from '../toolchain/package-root.js';
 import { type Command, type Flags, type FlagValues, UsageError } from './shell/command.ts';
 import { commandNames, helpFor, loadCommand, overview } from './shell/help.ts';
 
 async function main(args: string[]): Promise<number> {
+  if (args[0] === '--version') {
+    console.log(JSON.parse(readFileSync(join(PACKAGE_ROOT, 'package.json'), 'utf8')).version);
+    return 0;
+  }
   const names = commandNames();
   const name = names.find((candidate) => candidate.split(' ').every((word, index) => args[index] === word));
   if (!name) {

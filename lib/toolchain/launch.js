@@ -4,6 +4,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { IS_CHECKOUT, PACKAGE_ROOT } from './package-root.js';
+import { projectLauncher } from './project.js';
 import { ensureTools, runWithProgress } from './tools.js';
 
 const SOURCE_CONDITION = '--conditions=outboard-source';
@@ -14,6 +15,13 @@ const SOURCE_CONDITION = '--conditions=outboard-source';
  * @returns {Promise<void>}
  */
 export async function launch(args) {
+  const projectsOwn = args[0] === 'init' ? undefined : projectLauncher(process.cwd());
+  if (projectsOwn) {
+    // An installed copy has no source to resolve to.
+    const NODE_OPTIONS = process.env.NODE_OPTIONS?.replace(SOURCE_CONDITION, '');
+    return handOver(process.execPath, [projectsOwn, ...args], { ...process.env, NODE_OPTIONS });
+  }
+
   const isRecent = Number.parseInt(process.versions.node, 10) >= 24;
   const node = isRecent ? process.execPath : join(await ensureTools('node'), 'node');
   const env = { ...process.env };

@@ -19,7 +19,7 @@ export async function loadCommand(name: string): Promise<Command> {
 
 export async function overview(names: string[]): Promise<string> {
   const rows = await Promise.all(names.map(async (name) => [`  ${name}`, (await loadCommand(name)).summary]));
-  return `Usage: outboard COMMAND [--help]\n\n${formatTable(rows)}`;
+  return `Usage: outboard COMMAND [--help]\n       outboard --version\n\n${formatTable(rows)}`;
 }
 
 export function helpFor(name: string, { summary, operands = [], flags = {} }: Command): string {
