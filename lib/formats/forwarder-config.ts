@@ -5,6 +5,8 @@ export const CONFIG_VERSION = 1;
 export interface ForwardedController extends Routing {
   name: string;
   queueUrl: string;
+  /** A stack of the first release has none, and its one queue takes everything. */
+  backlogUrl?: string;
 }
 
 /** `config.json` in the forwarder's ConfigMap. */

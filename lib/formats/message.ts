@@ -1,4 +1,7 @@
+import type { Origin } from './cause.ts';
+
 export const MESSAGE_VERSION = 1;
+export const MAX_MESSAGE_LENGTH = 16_384;
 
 /** What a message names. It never carries an object's content. */
 export interface Key {
@@ -12,11 +15,14 @@ export interface Key {
   watched?: true;
 }
 
-export interface EventMessage extends Key {
+export interface EventMessage extends Key, Origin {
   type: 'event';
+  /** Epoch milliseconds. The event matters only if the key has run since then, while a watch was down. */
+  ifRanSince?: number;
 }
 
-export interface FollowUp extends Key {
+/** A timer or, with an origin, messages that found their key leased. */
+export interface FollowUp extends Key, Origin {
   type: 'follow-up';
   /** The run that this follows. */
   after: number;
@@ -44,14 +50,21 @@ export const PARSE_ERROR_ATTRIBUTE = 'error';
 
 export function encodeMessage(message: Message): string {
   // SQS refuses the last two, which JSON leaves as they are. Its emulator refuses surrogate pairs too.
-  return JSON.stringify({ v: MESSAGE_VERSION, ...message }).replace(
+  const body = JSON.stringify({ v: MESSAGE_VERSION, ...message }).replace(
     /[\uD800-\uDFFF\uFFFE\uFFFF]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16)}`,
   );
+  // Some kinds allow names of any length.
+  const mustShrink = body.length > MAX_MESSAGE_LENGTH && 'causes' in message && message.causes;
+  return mustShrink ? encodeMessage({ ...message, causes: undefined }) : body;
 }
 
 export function keyOf({ cluster, kind, namespace, name, watched }: Key): Key {
   return { cluster, kind, namespace, name, ...(watched && { watched }) };
+}
+
+export function originOf(message: KeyMessage): Origin {
+  return message.type === 'dead-letter' ? {} : message;
 }
 
 /** A key as one string. No part can hold a slash. */

@@ -1,7 +1,13 @@
 import { z } from 'zod';
-import { CLUSTER_ID, isKeyName, isKeyNamespace, MESSAGE_VERSION, type Message } from './message.ts';
-
-export const MAX_MESSAGE_LENGTH = 16_384;
+import { CHANGES } from './cause.ts';
+import {
+  CLUSTER_ID,
+  isKeyName,
+  isKeyNamespace,
+  MAX_MESSAGE_LENGTH,
+  MESSAGE_VERSION,
+  type Message,
+} from './message.ts';
 
 const cluster = z.string().regex(CLUSTER_ID, 'is not a cluster id');
 const key = {
@@ -12,9 +18,26 @@ const key = {
   watched: z.literal(true).optional(),
 };
 const count = z.int().min(0);
+const text = z.string().optional();
+const cause = z.object({
+  kind: z.string(),
+  change: z.enum(CHANGES),
+  cluster: text,
+  namespace: text,
+  name: text,
+  uid: text,
+  resourceVersion: text,
+  manager: text,
+});
+// An origin that we cannot read, as from a later release, must not cost the event.
+const origin = {
+  causes: z.array(cause).optional().catch(undefined),
+  more: z.literal(true).optional().catch(true),
+  source: z.enum(['webhook', 'command']).optional().catch(undefined),
+};
 const message = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('event'), ...key }),
-  z.object({ type: z.literal('follow-up'), ...key, after: count, dueAt: count.optional() }),
+  z.object({ type: z.literal('event'), ...key, ...origin, ifRanSince: count.optional() }),
+  z.object({ type: z.literal('follow-up'), ...key, ...origin, after: count, dueAt: count.optional() }),
   z.object({ type: z.literal('dead-letter'), ...key, error: z.string(), failures: count }),
   z.object({ type: z.literal('heartbeat'), cluster }),
 ]);

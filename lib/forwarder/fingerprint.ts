@@ -35,14 +35,14 @@ export function fingerprintOf(metadata: ObjectMeta): Fingerprint {
   return PARTS.map((part) => digest(values[part])).join('');
 }
 
-export type Change = (typeof PARTS)[number];
+export type Part = (typeof PARTS)[number];
 
-export function changesBetween(before: Fingerprint | undefined, after: Fingerprint | undefined): Change[] {
+export function changesBetween(before: Fingerprint | undefined, after: Fingerprint | undefined): Part[] {
   if (before === undefined || after === undefined) return ['identity'];
   const part = (text: string, index: number): string => text.slice(index * WIDTH, (index + 1) * WIDTH);
   return PARTS.filter((_name, index) => part(before, index) !== part(after, index));
 }
 
-export function passes(when: readonly Predicate[], changes: readonly Change[]): boolean {
+export function passes(when: readonly Predicate[], changes: readonly Part[]): boolean {
   return changes.some((change) => change === 'identity' || when.includes(change));
 }

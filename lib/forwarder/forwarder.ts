@@ -1,14 +1,15 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ForwarderConfig } from '../formats/forwarder-config.ts';
-import { type Message, parseKeyId } from '../formats/message.ts';
+import { keyId, type Message, parseKeyId } from '../formats/message.ts';
 import type { Connection } from '../kube/connection.ts';
 import { messageOf } from '../kube/errors.ts';
 import { listAndWatch } from '../kube/list-watch.ts';
 import { followWatchLists } from './dynamic-kinds.ts';
 import { KindWatch, type Subscription } from './kind-watch.ts';
+import { Lanes, type Wake } from './lanes.ts';
 import { log } from './log.ts';
-import { Outbox } from './outbox.ts';
+import { mergeReasons, type Reason, type SendKeys } from './outbox.ts';
 
 export interface ForwarderOptions {
   config: ForwarderConfig;
@@ -20,32 +21,40 @@ export interface ForwarderOptions {
   /** @default 60 */
   heartbeatSeconds?: number;
   watchTimeoutSeconds?: number;
+  /** A listed object that changed this recently takes the main lane. @default 120 */
+  recentSeconds?: number;
 }
 
 const MAX_START_HOLD_MS = 10_000;
 const CATCH_UP_DELAY_MS = 250;
+/** Covers a bookmark's delay, and the difference between our clock and a sandbox's. */
+const CATCH_UP_MARGIN_MS = 30_000;
 
 /** Watches the metadata of every routed kind and sends keys to the controllers' queues. */
 export class Forwarder {
   readonly watches = new Map<string, KindWatch>();
-  readonly outboxes = new Map<string, Outbox>();
+  readonly outboxes = new Map<string, Lanes>();
   readonly #options: ForwarderOptions;
   readonly #stopping = new AbortController();
   readonly #restarts = new Map<string, AbortController>();
-  readonly #catchingUp = new Set<string>();
+  readonly #catchingUp = new Map<string, Reason>();
   #isSending = false;
 
   constructor(options: ForwarderOptions) {
     this.#options = options;
     setMaxListeners(0, this.#stopping.signal);
-    for (const { name, queueUrl } of options.config.controllers) {
-      const sendKeys = async (ids: string[]): Promise<string[]> => {
-        const events = ids.map((id) => ({ type: 'event' as const, ...parseKeyId(id) }));
-        const refused = new Set(await options.send(queueUrl, events));
-        return ids.filter((_id, index) => refused.has(events[index] as (typeof events)[number]));
+    const sendTo =
+      (queueUrl: string): SendKeys =>
+      async (batch) => {
+        const events = [...batch].map(([id, reason]) => ({
+          type: 'event' as const,
+          ...parseKeyId(id),
+          ...reason,
+        }));
+        return (await options.send(queueUrl, events)).map(keyId);
       };
-      this.outboxes.set(name, new Outbox(sendKeys));
-    }
+    for (const { name, queueUrl, backlogUrl = queueUrl } of options.config.controllers)
+      this.outboxes.set(name, new Lanes(sendTo(queueUrl), sendTo(backlogUrl)));
   }
 
   /** It is sending, and no watch is failing. A kind that has no CRD yet is no failure. */
@@ -85,7 +94,7 @@ export class Forwarder {
   }
 
   #subscribe(subscriptions: Subscription[]): void {
-    const { config, connection, watchTimeoutSeconds: timeoutSeconds } = this.#options;
+    const { config, connection, recentSeconds, watchTimeoutSeconds: timeoutSeconds } = this.#options;
     const idOf = ({ route }: Subscription): string =>
       [`${route.kind.apiVersion}/${route.kind.plural}`, route.labelSelector].filter(Boolean).join('?');
 
@@ -94,18 +103,12 @@ export class Forwarder {
       let watch = this.watches.get(id);
       if (watch) {
         // Listing again shows the newcomers what exists, and their owners.
-        watch.subscriptions.push(...added);
+        watch.subscribe(added);
         this.#restarts.get(id)?.abort();
       } else {
-        const send = (controller: string, key: string, isOwner?: boolean): void => {
-          const outbox = this.outboxes.get(controller);
-          if (isOwner) outbox?.addOwner(key);
-          else outbox?.add(key);
-        };
-        watch = new KindWatch(
-          { cluster: config.cluster, kind, send, onListed: (listed) => this.#catchUp(listed) },
-          added,
-        );
+        const send = (controller: string, wake: Wake): void => this.outboxes.get(controller)?.add(wake);
+        const onListed = this.#catchUp.bind(this);
+        watch = new KindWatch({ cluster: config.cluster, kind, send, onListed, recentSeconds }, added);
         this.watches.set(id, watch);
       }
       const restart = new AbortController();
@@ -120,20 +123,32 @@ export class Forwarder {
     }
   }
 
-  /** An owned object that came and went before a list leaves no event, so its possible owners run once more. */
-  #catchUp({ subscriptions }: KindWatch): void {
+  /**
+   * An owned object that came and went before a list leaves no event. Only a key that ran meanwhile can have made
+   * it or seen it, and only the table knows which those are, so every key is sent with that condition.
+   */
+  #catchUp(listed: KindWatch, missedSince: number | undefined): void {
     if (!this.#isSending) return;
-    for (const { controller, route } of subscriptions) {
-      if (route.type !== 'owns' || this.#catchingUp.has(controller.name)) continue;
-      this.#catchingUp.add(controller.name);
-      const isOwnKey = (other: Subscription): boolean =>
-        other.controller === controller && other.route.type === 'for';
-      setTimeout(() => {
-        this.#catchingUp.delete(controller.name);
-        for (const watch of this.watches.values().filter((each) => each.subscriptions.some(isOwnKey))) {
-          for (const name of watch.names()) watch.resend(name, isOwnKey);
-        }
-      }, CATCH_UP_DELAY_MS).unref();
+    const reason =
+      missedSince === undefined
+        ? listed.reasonFor('list')
+        : { ...listed.reasonFor('relist'), ifRanSince: missedSince - CATCH_UP_MARGIN_MS };
+    const owners = listed.subscriptions.filter(({ route }) => route.type === 'owns');
+    for (const { controller } of owners) {
+      const waiting = this.#catchingUp.get(controller.name);
+      this.#catchingUp.set(controller.name, waiting ? mergeReasons(waiting, reason) : reason);
+      // Kinds are often listed together, and can share one round of messages.
+      if (!waiting) setTimeout(() => this.#resendKeysOf(controller.name), CATCH_UP_DELAY_MS).unref();
+    }
+  }
+
+  #resendKeysOf(name: string): void {
+    const reason = this.#catchingUp.get(name) ?? {};
+    this.#catchingUp.delete(name);
+    const isOwnKey = ({ controller, route }: Subscription): boolean =>
+      controller.name === name && route.type === 'for';
+    for (const watch of this.watches.values().filter((each) => each.subscriptions.some(isOwnKey))) {
+      for (const object of watch.names()) watch.resend(object, reason, isOwnKey);
     }
   }
 
@@ -157,11 +172,16 @@ export class Forwarder {
     const periodMs = (this.#options.resyncSeconds ?? 36_000) * 1000;
     const slices = 100;
     for (;;) {
-      const round = [...this.watches.values()].map((watch) => ({ watch, names: watch.names() }));
+      const round = [...this.watches.values()].map((watch) => ({
+        watch,
+        names: watch.names(),
+        reason: watch.reasonFor('resync'),
+      }));
       for (let slice = slices - 1; slice >= 0; slice--) {
         await sleep(periodMs / slices, undefined, { signal });
-        for (const { watch, names } of round) {
-          for (let index = slice; index < names.length; index += slices) watch.resend(names[index] as string);
+        for (const { watch, names, reason } of round) {
+          for (let index = slice; index < names.length; index += slices)
+            watch.resend(names[index] as string, reason);
         }
       }
     }

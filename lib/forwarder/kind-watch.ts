@@ -1,11 +1,15 @@
+import type { Cause, Change } from '../formats/cause.ts';
 import type { ForwardedController } from '../formats/forwarder-config.ts';
 import { keyId } from '../formats/message.ts';
 import type { Route } from '../formats/routes.ts';
 import { messageOf } from '../kube/errors.ts';
 import type { WatchListener } from '../kube/list-watch.ts';
 import { groupKind, type Kind, type KubeObject, type ObjectMeta } from '../kube/objects.ts';
-import { type Change, changesBetween, FINGERPRINT_LENGTH, fingerprintOf, passes } from './fingerprint.ts';
+import { changeOf, digestOfManagers, lastChangedAt, managerOf } from './attribution.ts';
+import { changesBetween, FINGERPRINT_LENGTH, fingerprintOf, type Part, passes } from './fingerprint.ts';
+import type { Wake } from './lanes.ts';
 import { log } from './log.ts';
+import type { Reason } from './outbox.ts';
 import { ownersOf } from './owners.ts';
 
 export interface Subscription {
@@ -16,9 +20,14 @@ export interface Subscription {
 export interface KindWatchOptions {
   cluster: string;
   kind: Kind<KubeObject, unknown>;
-  send(controller: string, keyId: string, isOwner?: boolean): void;
-  onListed(watch: KindWatch): void;
+  send(controller: string, wake: Wake): void;
+  /** `missedSince` is the last time up to which every change had been seen, if there was one. */
+  onListed(watch: KindWatch, missedSince: number | undefined): void;
+  /** A listed object that changed this recently takes the main lane. @default 120 */
+  recentSeconds?: number;
 }
+
+type Dispatch = Pick<Wake, 'reason' | 'lane'>;
 
 export type WatchState = 'starting' | 'watching' | 'no-crd' | 'failing';
 
@@ -31,15 +40,20 @@ export class KindWatch implements WatchListener<KubeObject> {
   failures = 0;
   readonly #options: KindWatchOptions;
   /**
-   * All that is kept of an object: its fingerprint, then a line for each subscription with its owners' ids,
-   * since a deleted object cannot be asked for them.
+   * All that is kept of an object: its fingerprint and the digest of its managers, then a line for each
+   * subscription with its owners' ids, since a deleted object cannot be asked for them.
    */
   readonly #records = new Map<string, string>();
+  /** Shared by all the keys of a first list, which may be a great many. */
+  readonly #listed: Dispatch;
   #unseen: Set<string> | undefined;
+  #listedAt = 0;
+  #completeUntil: number | undefined;
 
   constructor(options: KindWatchOptions, subscriptions: Subscription[]) {
     this.#options = options;
     this.subscriptions = subscriptions;
+    this.#listed = { reason: this.reasonFor('list'), lane: 'backlog' };
   }
 
   get size(): number {
@@ -55,23 +69,41 @@ export class KindWatch implements WatchListener<KubeObject> {
     this.#records.set(name, after);
     const changes = changesBetween(before, after);
     // The same metadata with another record: a subscription has been added since.
-    this.#route(name, changes.length > 0 ? changes : ['identity'], [before, after]);
+    const parts: Part[] = changes.length > 0 ? changes : ['identity'];
+    this.#route(name, parts, [before, after], (route) => this.#explain(metadata, parts, before, route));
   }
 
   deleted({ metadata }: KubeObject): void {
-    this.#forget(`${metadata.namespace ?? ''}/${metadata.name}`, this.#recordOf(metadata));
+    const dispatch: Dispatch = { reason: { causes: [this.#causeOf(metadata, 'deleted')] }, lane: 'main' };
+    this.#forget(`${metadata.namespace ?? ''}/${metadata.name}`, dispatch, this.#recordOf(metadata));
+  }
+
+  bookmarked(): void {
+    if (this.#completeUntil !== undefined) this.#completeUntil = Date.now();
+  }
+
+  /** The newcomers have seen nothing yet, so the caller must start a list. */
+  subscribe(added: Subscription[]): void {
+    this.subscriptions.push(...added);
+    this.#completeUntil = undefined;
   }
 
   listStarted(): void {
     this.#unseen = new Set(this.#records.keys());
+    this.#listedAt = Date.now();
   }
 
   listEnded(served: boolean): void {
-    for (const name of this.#unseen ?? []) this.#forget(name);
+    for (const id of this.#unseen ?? []) {
+      const [namespace, name = ''] = id.split('/');
+      const cause = this.#causeOf({ namespace: namespace || undefined, name }, 'deleted');
+      this.#forget(id, { reason: { causes: [cause] }, lane: 'backlog' });
+    }
     this.#unseen = undefined;
     this.lists++;
     this.#enter(served ? 'watching' : 'no-crd');
-    if (served) this.#options.onListed(this);
+    if (served) this.#options.onListed(this, this.#completeUntil);
+    this.#completeUntil = this.#listedAt;
   }
 
   alive(): void {
@@ -88,19 +120,44 @@ export class KindWatch implements WatchListener<KubeObject> {
     return [...this.#records.keys()];
   }
 
-  /** Sends an object's keys again, whatever the predicates say. */
-  resend(name: string, wanted: (subscription: Subscription) => boolean = () => true): void {
+  /** A reason that concerns the whole kind. */
+  reasonFor(change: Change): Reason {
+    return { causes: [{ kind: groupKind(this.#options.kind), change }] };
+  }
+
+  /** Sends an object's keys again, by the backlog, whatever the predicates say. */
+  resend(name: string, reason: Reason, wanted: (subscription: Subscription) => boolean = () => true): void {
     const record = this.#records.get(name);
     if (record === undefined) return;
     this.subscriptions.forEach((subscription, index) => {
-      if (wanted(subscription)) this.#send(subscription, index, name, [record]);
+      if (wanted(subscription)) this.#send(subscription, index, name, [record], { reason, lane: 'backlog' });
     });
   }
 
-  #forget(name: string, last?: string): void {
+  #explain(metadata: ObjectMeta, parts: Part[], before: string | undefined, { when }: Route): Dispatch {
+    const now = Date.now();
+    if (!this.#unseen) {
+      const change = changeOf(metadata, parts);
+      const managers = before?.slice(FINGERPRINT_LENGTH, before.indexOf('\n')) ?? '';
+      const manager = managerOf(metadata, change, managers, now);
+      return { reason: { causes: [{ ...this.#causeOf(metadata, change), manager }] }, lane: 'main' };
+    }
+    const { recentSeconds = 120 } = this.#options;
+    const isRecent = now - lastChangedAt(metadata, when.includes('any')) < recentSeconds * 1000;
+    const isFirst = this.#completeUntil === undefined;
+    if (isFirst && !isRecent) return this.#listed;
+    const cause = this.#causeOf(metadata, isFirst ? 'list' : 'relist');
+    return { reason: { causes: [cause] }, lane: isRecent ? 'main' : 'backlog' };
+  }
+
+  #causeOf({ namespace, name, uid, resourceVersion }: ObjectMeta, change: Change): Cause {
+    return { kind: groupKind(this.#options.kind), change, namespace, name, uid, resourceVersion };
+  }
+
+  #forget(name: string, dispatch: Dispatch, last?: string): void {
     const before = this.#records.get(name);
     this.#records.delete(name);
-    this.#route(name, ['identity'], [before, last]);
+    this.#route(name, ['identity'], [before, last], () => dispatch);
   }
 
   #recordOf(metadata: ObjectMeta): string {
@@ -113,10 +170,15 @@ export class KindWatch implements WatchListener<KubeObject> {
         .join('\t');
     });
     // Joined, not concatenated: V8 keeps the pieces of a concatenation alive.
-    return [fingerprintOf(metadata), ...lines].join('\n');
+    return [fingerprintOf(metadata) + digestOfManagers(metadata), ...lines].join('\n');
   }
 
-  #route(name: string, changes: Change[], records: (string | undefined)[]): void {
+  #route(
+    name: string,
+    changes: Part[],
+    records: (string | undefined)[],
+    explain: (route: Route) => Dispatch,
+  ): void {
     this.events++;
     this.subscriptions.forEach((subscription, index) => {
       const { controller, route } = subscription;
@@ -132,7 +194,7 @@ export class KindWatch implements WatchListener<KubeObject> {
           verdict,
         });
       }
-      if (passed) this.#send(subscription, index, name, records);
+      if (passed) this.#send(subscription, index, name, records, explain(route));
     });
   }
 
@@ -141,18 +203,23 @@ export class KindWatch implements WatchListener<KubeObject> {
     index: number,
     name: string,
     records: (string | undefined)[],
+    { reason, lane }: Dispatch,
   ): void {
     const { cluster, kind, send } = this.#options;
     if (route.type !== 'owns') {
       const [namespace = '', objectName = ''] = name.split('/');
       const watched = route.type === 'watches' || undefined;
-      send(controller.name, keyId({ cluster, kind: groupKind(kind), namespace, name: objectName, watched }));
+      const id = keyId({ cluster, kind: groupKind(kind), namespace, name: objectName, watched });
+      send(controller.name, { id, reason, lane, isOwner: false });
       return;
     }
     // Old owners too: one that has just lost the object needs to know.
-    for (const record of records) {
-      const line = record?.slice(FINGERPRINT_LENGTH + 1).split('\n')[index];
-      for (const id of line ? line.split('\t') : []) send(controller.name, id, true);
+    const owners = new Set(records.flatMap((record) => record?.split('\n')[index + 1]?.split('\t') ?? []));
+    for (const id of owners) {
+      if (id === '') continue;
+      const isLocal = id.startsWith(`${cluster}/`);
+      const causes = isLocal ? undefined : reason.causes?.map((cause) => ({ ...cause, cluster }));
+      send(controller.name, { id, reason: causes ? { ...reason, causes } : reason, lane, isOwner: true });
     }
   }
 

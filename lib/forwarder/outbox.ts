@@ -1,10 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { mergeOrigins } from '../formats/cause.ts';
+import type { EventMessage } from '../formats/message.ts';
 import { messageOf } from '../kube/errors.ts';
 import { log } from './log.ts';
 import { Pacer } from './pacer.ts';
 
+/** What an event says beside its key. */
+export type Reason = Pick<EventMessage, 'causes' | 'more' | 'ifRanSince'>;
+
 /** Sends at most ten keys and returns those that were refused. */
-export type SendKeys = (ids: string[]) => Promise<string[]>;
+export type SendKeys = (batch: Map<string, Reason>) => Promise<string[]>;
 
 /** How long a key waits for company: hardly at all, unless keys are coming fast enough to fill a batch. */
 const QUIET_MERGE_MS = 1;
@@ -13,13 +18,18 @@ const BATCH_SIZE = 10;
 const MAX_SENDERS = 8;
 const MAX_RETRY_MS = 5_000;
 
-/** The keys waiting for one queue. It is a set, so an outage of SQS holds at most one entry for each object. */
+/** The keys waiting for one queue. Repeats merge, so an outage of SQS holds at most one entry for each object. */
 export class Outbox {
   sent = 0;
   failures = 0;
   readonly #sendKeys: SendKeys;
-  readonly #pending = new Set<string>();
-  readonly #pacer = new Pacer((id) => this.add(id));
+  readonly #pending = new Map<string, Reason>();
+  /** The reasons of the keys that the pacer holds. */
+  readonly #paced = new Map<string, Reason>();
+  readonly #pacer = new Pacer((id) => {
+    this.add(id, this.#paced.get(id) ?? {});
+    this.#paced.delete(id);
+  });
   readonly #senders = new Set<Promise<void>>();
   /** When each of the last batch's worth of keys was added. */
   readonly #arrivals: number[] = [];
@@ -34,8 +44,19 @@ export class Outbox {
     return this.#pending.size + this.#pacer.size;
   }
 
-  add(id: string): void {
-    this.#pending.add(id);
+  has(id: string): boolean {
+    return this.#pending.has(id);
+  }
+
+  /** Takes back a key that has not left yet. */
+  take(id: string): Reason | undefined {
+    const reason = this.#pending.get(id);
+    this.#pending.delete(id);
+    return reason;
+  }
+
+  add(id: string, reason: Reason): void {
+    mergeInto(this.#pending, id, reason);
     if (!this.#isOpen) return;
     const now = performance.now();
     const earlier = this.#arrivals.push(now) > BATCH_SIZE ? this.#arrivals.shift() : undefined;
@@ -45,9 +66,14 @@ export class Outbox {
   }
 
   /** For the owner of an object that changed: its repeats may wait a moment. */
-  addOwner(id: string): void {
+  addOwner(id: string, reason: Reason): void {
     // A key that has not left yet needs no second message.
-    if (!this.#pending.has(id)) this.#pacer.add(id);
+    if (this.#pending.has(id)) {
+      mergeInto(this.#pending, id, reason);
+      return;
+    }
+    mergeInto(this.#paced, id, reason);
+    this.#pacer.add(id);
   }
 
   /** Until this is called, keys only gather. */
@@ -92,19 +118,30 @@ export class Outbox {
     let retryMs = 50;
     do {
       // A key leaves the set before it is sent, so a change during the send queues it again.
-      const batch = [...this.#pending.values().take(BATCH_SIZE)];
-      for (const id of batch) this.#pending.delete(id);
+      const batch = new Map(this.#pending.entries().take(BATCH_SIZE));
+      for (const id of batch.keys()) this.#pending.delete(id);
       const refused = await this.#sendKeys(batch).catch((error) => {
         if (retryMs === 50)
           log('WARN', 'cannot send to the queue; holding the keys', { error: messageOf(error) });
-        return batch;
+        return [...batch.keys()];
       });
-      this.sent += batch.length - refused.length;
+      this.sent += batch.size - refused.length;
       if (refused.length === 0) return;
       this.failures += refused.length;
       retryMs = Math.min(retryMs * 2, MAX_RETRY_MS);
       await sleep(retryMs);
-      for (const id of refused) this.#pending.add(id);
+      for (const id of refused) mergeInto(this.#pending, id, batch.get(id) ?? {});
     } while (this.#pending.size > 0);
   }
+}
+
+/** The merged event keeps a condition only if both had one. */
+export function mergeReasons(earlier: Reason, later: Reason): Reason {
+  if (earlier === later) return later;
+  const ifRanSince = Math.min(earlier.ifRanSince ?? 0, later.ifRanSince ?? 0);
+  return { ...mergeOrigins([earlier, later]), ...(ifRanSince > 0 && { ifRanSince }) };
+}
+
+function mergeInto(reasons: Map<string, Reason>, id: string, reason: Reason): void {
+  reasons.set(id, mergeReasons(reasons.get(id) ?? reason, reason));
 }

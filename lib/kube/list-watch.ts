@@ -23,6 +23,8 @@ export interface WatchListener<T> {
   listEnded?(served: boolean): void;
   /** The watch is open, or has just delivered something. */
   alive?(): void;
+  /** The server has said that every change until now has been delivered. */
+  bookmarked?(): void;
   /** It will be tried again. */
   failed?(error: unknown): void;
 }
@@ -79,7 +81,8 @@ export async function listAndWatch<T extends KubeObject>(
       listener.alive?.();
       for await (const { type, object } of watchEvents<T>(stream)) {
         if (type === 'DELETED') listener.deleted?.(object);
-        else if (type !== 'BOOKMARK') listener.seen(object);
+        else if (type === 'BOOKMARK') listener.bookmarked?.();
+        else listener.seen(object);
         version = object.metadata.resourceVersion;
         listener.alive?.();
       }

@@ -5,6 +5,7 @@ import { type Key, parseKeyId } from '../formats/message.ts';
 import type { Route } from '../formats/routes.ts';
 import { parseWatchListEntry, SYSTEM_NAMESPACE, watchListName } from '../formats/watch-list.ts';
 import { KindWatch } from '../forwarder/kind-watch.ts';
+import type { Wake } from '../forwarder/lanes.ts';
 import { ConfigMap } from '../kube/builtin-kinds.ts';
 import type { Client } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
@@ -54,7 +55,7 @@ export class ChangeFeed {
   #follow(route: Route): void {
     const id = JSON.stringify(route);
     if (this.#watches.has(id)) return;
-    const send = (_controller: string, key: string): void => void this.#changed.add(key);
+    const send = (_controller: string, wake: Wake): void => void this.#changed.add(wake.id);
     const options = { cluster: this.#cluster, kind: route.kind, send, onListed: () => undefined };
     const watch = new KindWatch(options, [{ controller: this.#controller, route }]);
     watch.state = 'watching';

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import {
+  anyChange,
   ConfigMap,
   debugPredicate,
   defineController,
@@ -75,6 +76,7 @@ async function forward(controllers, options = {}) {
       controllers: Object.entries(controllers).map(([name, declared]) => ({
         name,
         queueUrl: name,
+        backlogUrl: `${name}-backlog`,
         ...routingOf(defineController({ name, ...declared })),
       })),
     },
@@ -198,6 +200,52 @@ test('waits for a CRD, and watches a kind that is registered at run time', async
   expect(await takeUntil('boss', 'late')).toEqual(['boss', 'late']);
 });
 
+test('says what changed and who changed it', async () => {
+  const { client } = cluster;
+  const Thing = await installedKind();
+  const { sent } = await forward({ it: { for: Thing, when: [anyChange] } });
+  const causesAfter = async (write) => {
+    const written = await write;
+    await until('an event is sent', () => sent.length > 0);
+    return { written, causes: sent.splice(0).flatMap(({ causes }) => causes) };
+  };
+  const patch = (fieldManager, body, subresource) =>
+    causesAfter(client.patch(Thing, at('a'), body, { fieldManager, subresource }));
+
+  const { written, causes } = await causesAfter(create(Thing, 'a'));
+  const { uid, resourceVersion } = written.metadata;
+  const kind = `${Thing.kind}.test.outboard.dev`;
+  expect(causes).toEqual([
+    { kind, ...at('a'), uid, resourceVersion, change: 'created', manager: 'outboard-local' },
+  ]);
+  for (const [manager, change, body, subresource] of [
+    ['ann', 'spec', { spec: { a: 1 } }],
+    ['bob', 'labels', { metadata: { labels: { a: 'b' } } }],
+    ['cy', 'status', { status: { a: 1 } }, 'status'],
+    ['cy', 'status', { status: { a: 2 } }, 'status'],
+    ['di', 'finalizers', { metadata: { finalizers: ['test.outboard.dev/hold'] } }],
+  ])
+    expect((await patch(manager, body, subresource)).causes).toMatchObject([{ change, manager }]);
+  expect((await causesAfter(client.delete(Thing, at('a')))).causes).toMatchObject([{ change: 'deleting' }]);
+  expect((await patch('di', { metadata: { finalizers: null } })).causes).toMatchObject([
+    { change: 'deleted', uid },
+  ]);
+});
+
+test('sends a first list by the backlog, but for objects that changed recently', async () => {
+  const Thing = await installedKind();
+  await create(Thing, 'new');
+  const old = await forward({ it: { for: Thing } }, { recentSeconds: 0 });
+  const recent = await forward({ it: { for: Thing } });
+  await until('both have listed', () => old.sent.length > 0 && recent.sent.length > 0);
+  expect(old.sent).toMatchObject([{ queue: 'it-backlog', causes: [{ change: 'list' }] }]);
+  expect(recent.sent).toMatchObject([{ queue: 'it', causes: [{ change: 'list', name: 'new' }] }]);
+
+  await cluster.client.patch(Thing, at('new'), { spec: { a: 1 } });
+  await until('the edit is sent', () => old.sent.length > 1);
+  expect(old.sent[1].queue).toBe('it');
+});
+
 test('notices a watch that goes silent', async () => {
   const Thing = await installedKind();
   await create(Thing, 'first');
@@ -231,6 +279,7 @@ test('resyncs every key with no change', async () => {
   const { sent } = await forward({ it: { for: Thing } }, { resyncSeconds: 0.3 });
   await until('it has been sent three times', () => sent.length >= 3);
   expect(new Set(sent.map(({ name }) => name))).toEqual(new Set(['quiet']));
+  expect(sent[2]).toMatchObject({ queue: 'it-backlog', causes: [{ change: 'resync' }] });
 });
 
 test('after a 410 it sends what changed, vanished or was made again, and nothing else', async () => {
@@ -240,8 +289,14 @@ test('after a 410 it sends what changed, vanished or was made again, and nothing
   for (const name of names) await create(Thing, name);
   const { forwarder, proxy, takeUntil } = await forward({ it: { for: Thing } });
   await takeUntil(...names);
+  const Owner = await installedKind();
+  await create(Owner, 'owner');
+  const startedAt = Date.now();
+  const owning = await forward({ it: { for: Owner, owns: [Thing] } });
+  await owning.takeUntil('owner');
 
   proxy.cut();
+  owning.proxy.cut();
   await until('it is not ready', () => !forwarder.isReady);
   await client.patch(Thing, at('changed'), { spec: { a: 1 } });
   await client.delete(Thing, at('vanished'));
@@ -251,7 +306,13 @@ test('after a 410 it sends what changed, vanished or was made again, and nothing
   await cluster.killApiServer();
   await cluster.startApiServer();
   proxy.mend();
+  owning.proxy.mend();
 
   expect(await takeUntil('changed', 'recreated', 'vanished')).toEqual(['changed', 'recreated', 'vanished']);
   expect([...forwarder.watches.values()][0].lists).toBeGreaterThan(1);
+
+  // An owner is asked to run only if it ran while the owned kind was not watched.
+  await until('the owner is sent', () => owning.sent.length > 0);
+  expect(owning.sent).toMatchObject([{ queue: 'it-backlog', causes: [{ change: 'relist' }] }]);
+  expect(owning.sent[0].ifRanSince).toBeGreaterThanOrEqual(startedAt - 30_000);
 });

@@ -1,8 +1,14 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { truncate } from '../../lib/controller/conditions.ts';
-import { encodeMessage, isKeyName, keyId, parseKeyId } from '../../lib/formats/message.ts';
-import { MAX_MESSAGE_LENGTH, parseMessage } from '../../lib/formats/parse-message.ts';
+import {
+  encodeMessage,
+  isKeyName,
+  keyId,
+  MAX_MESSAGE_LENGTH,
+  parseKeyId,
+} from '../../lib/formats/message.ts';
+import { parseMessage } from '../../lib/formats/parse-message.ts';
 
 const SEEDED = { seed: 1, numRuns: 1000 };
 const anyText = fc.string({

@@ -7,8 +7,8 @@ let outbox: Outbox;
 beforeEach(() => {
   vi.useFakeTimers();
   batches = [];
-  outbox = new Outbox(async (ids) => {
-    batches.push(ids);
+  outbox = new Outbox(async (batch) => {
+    batches.push([...batch.keys()]);
     return [];
   });
   outbox.open();
@@ -17,7 +17,7 @@ afterEach(() => vi.useRealTimers());
 
 async function addEvery(milliseconds: number, ids: string[]) {
   for (const id of ids) {
-    outbox.add(id);
+    outbox.add(id, {});
     await vi.advanceTimersByTimeAsync(milliseconds);
   }
 }
@@ -46,12 +46,12 @@ test('a stream of one key is merged but not held back until it ends', async () =
 });
 
 test("an owner leaves at once, then once in 250 ms, and after its objects' last change", async () => {
-  outbox.addOwner('owner');
+  outbox.addOwner('owner', {});
   await vi.advanceTimersByTimeAsync(1);
   expect(batches).toEqual([['owner']]);
   for (let change = 0; change < 30; change++) {
     await vi.advanceTimersByTimeAsync(30);
-    outbox.addOwner('owner');
+    outbox.addOwner('owner', {});
   }
   expect(batches).toHaveLength(4);
   expect(outbox.size).toBe(1);
@@ -62,14 +62,14 @@ test("an owner leaves at once, then once in 250 ms, and after its objects' last 
 });
 
 test('a held owner delays neither its own edit nor another owner, and is sent by a flush', async () => {
-  outbox.addOwner('owner');
+  outbox.addOwner('owner', {});
   await vi.advanceTimersByTimeAsync(1);
-  outbox.addOwner('owner');
-  outbox.addOwner('other');
+  outbox.addOwner('owner', {});
+  outbox.addOwner('other', {});
   await vi.advanceTimersByTimeAsync(1);
   await addEvery(1, ['owner']);
   expect(batches).toEqual([['owner'], ['other'], ['owner']]);
-  outbox.addOwner('other');
+  outbox.addOwner('other', {});
   await outbox.flush();
   expect(batches.at(-1)).toContain('other');
   expect(outbox.size).toBe(0);

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SendMessageBatchCommand, type SQSClient } from '@aws-sdk/client-sqs';
 import { SQS_BATCH_SIZE } from '../../aws/sqs-queue.ts';
-import { keyId } from '../../formats/message.ts';
-import { MAX_MESSAGE_LENGTH } from '../../formats/parse-message.ts';
+import { keyId, MAX_MESSAGE_LENGTH } from '../../formats/message.ts';
 import type { Found, Visitor } from './visit.ts';
 
 /** Sends letters back to their controllers' queues, and gives up for deletion only those that SQS accepted. */

@@ -3,6 +3,7 @@ import type { AnyKind, Controller } from '../../controller/controller.ts';
 import { reconcileObject } from '../../controller/reconcile.ts';
 import { done, isTerminal, type Result, TerminalError } from '../../controller/result.ts';
 import { registerKinds } from '../../controller/watch-list.ts';
+import type { Origin } from '../../formats/cause.ts';
 import { isKeyName, isKeyNamespace, type Key, keyId } from '../../formats/message.ts';
 import type { Cache } from '../../kube/cache.ts';
 import { Client, type Write } from '../../kube/client.ts';
@@ -22,7 +23,7 @@ export interface RunnerOptions {
   cache: Cache;
   log: Log;
   meter: Meter;
-  sendEvents(keys: readonly Key[]): Promise<void>;
+  sendEvents(keys: readonly (Key & Origin)[]): Promise<void>;
   now?: () => number;
 }
 
@@ -69,7 +70,7 @@ export class Runner {
       remainingMs - Math.min(SETTLING_MS, graceMs / 2),
       async (signal) =>
         this.#dispatch(
-          key,
+          run,
           await this.#context(run, { log, signal, deadline: began + abortAfterMs }, observed),
           observed,
         ),
@@ -121,9 +122,10 @@ export class Runner {
     };
   }
 
-  async #dispatch(key: Key, context: RunContext, observed: Observed): Promise<Result> {
+  async #dispatch(run: Run, context: RunContext, observed: Observed): Promise<Result> {
     const { controller } = this.#options;
-    if (key.watched) return this.#mapWatched(key, context);
+    const { key } = run;
+    if (key.watched) return this.#mapWatched(run, context);
     const kind = controller.kinds.find((candidate) => groupKind(candidate) === key.kind);
     if (!kind || kind.namespaced !== (key.namespace !== '')) {
       throw new TerminalError(
@@ -136,12 +138,17 @@ export class Runner {
     return reconcileObject(controller, kind, name, observed.object, context);
   }
 
-  async #mapWatched(key: Key, context: RunContext): Promise<Result> {
+  async #mapWatched({ key, origin }: Run, context: RunContext): Promise<Result> {
     const { controller, sendEvents } = this.#options;
     const watches = (controller.options.watches ?? []).filter(({ kind }) => groupKind(kind) === key.kind);
     const changed = { namespace: key.namespace || undefined, name: key.name };
     const targets = (await Promise.all(watches.map((watch) => watch.map(changed, context)))).flat();
-    const keys = targets.map((target) => targetKey(key.cluster, controller.kinds, target));
+    // This run also makes other events of its key obsolete, whose causes it never sees.
+    const inherited: Origin | undefined = origin?.causes ? { ...origin, more: true } : origin;
+    const keys = targets.map((target) => ({
+      ...targetKey(key.cluster, controller.kinds, target),
+      ...inherited,
+    }));
     await sendEvents([...new Map(keys.map((found) => [keyId(found), found])).values()]);
     return done();
   }

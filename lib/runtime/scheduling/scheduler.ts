@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Backoff } from '../../controller/settings.ts';
+import { mergeOrigins, type Origin } from '../../formats/cause.ts';
 import type { KeyItem } from '../../formats/key-item.ts';
-import { type FollowUp, type Key, keyOf } from '../../formats/message.ts';
+import { type FollowUp, type Key, keyOf, originOf } from '../../formats/message.ts';
 import type { Claim, Clock, KeyTable, Queue } from './ports.ts';
 import {
   contentionSeconds,
@@ -30,6 +31,8 @@ export interface Run {
   number: number;
   failures: number;
   trigger: Delivery;
+  /** The origins of all the messages that share this run. */
+  origin?: Origin;
 }
 
 /** Runs one reconcile. It reports a failure and never throws one. */
@@ -56,8 +59,10 @@ export class Scheduler {
    */
   async handle(deliveries: readonly Delivery[], invocationEnd: number, work: Work): Promise<Handled[]> {
     const handled: Handled[] = [];
-    for (const delivery of deliveries.toSorted(mostDemandingFirst)) {
-      const outcome = await this.#handleOne(delivery, invocationEnd, work);
+    const sorted = deliveries.toSorted(mostDemandingFirst);
+    for (const [index, delivery] of sorted.entries()) {
+      const origin = mergeOrigins(sorted.slice(index).map(({ message }) => originOf(message)));
+      const outcome = await this.#handleOne(delivery, origin, invocationEnd, work);
       handled.push(outcome);
       // A run that began after the whole batch arrived, or a follow-up that will bring one, serves the rest too.
       if (outcome !== 'obsolete' && outcome !== 'hopped') break;
@@ -65,7 +70,7 @@ export class Scheduler {
     return handled;
   }
 
-  async #handleOne(delivery: Delivery, invocationEnd: number, work: Work): Promise<Handled> {
+  async #handleOne(delivery: Delivery, origin: Origin, invocationEnd: number, work: Work): Promise<Handled> {
     const { table, queue, clock, skewMs } = this.#options;
     const { message } = delivery;
     const key = keyOf(message);
@@ -91,7 +96,7 @@ export class Scheduler {
       };
       const { acquired, item } = await table.acquire(key, claim);
       const verdict = acquired ? 'ours' : explainRefusal(claim, item);
-      if (verdict === 'ours') return this.#run(delivery, item, work);
+      if (verdict === 'ours') return this.#run(delivery, origin, item, work);
       if (verdict === 'obsolete') return 'obsolete';
       if (verdict === 'passed') continue;
 
@@ -105,7 +110,7 @@ export class Scheduler {
       if (wait === undefined) {
         // A message, not a mark on the item: the holder may crash, and then nobody would see the mark.
         await queue.send(
-          isReplay ? message : { type: 'follow-up', ...key, after },
+          isReplay ? message : { type: 'follow-up', ...key, ...origin, after },
           contentionSeconds(item, clock.now()),
         );
         return 'deferred';
@@ -115,14 +120,14 @@ export class Scheduler {
     throw new Error(`the key changed hands during each of ${MAX_ACQUIRE_ATTEMPTS} attempts to acquire it`);
   }
 
-  async #run(trigger: Delivery, acquired: KeyItem, work: Work): Promise<Settlement> {
+  async #run(trigger: Delivery, origin: Origin, acquired: KeyItem, work: Work): Promise<Settlement> {
     const { table, queue, clock, backoff, random } = this.#options;
     const key = keyOf(trigger.message);
     const item =
       trigger.message.type === 'dead-letter' ? { ...acquired, failures: 0, lettered: false } : acquired;
     const began = clock.now();
 
-    const result = await work({ key, number: item.run, failures: item.failures, trigger });
+    const result = await work({ key, number: item.run, failures: item.failures, trigger, origin });
 
     const settlement = settle({ item, began }, result, backoff, clock.now(), random());
     const { timerSeconds, letter, release } = settlement;
