@@ -7,7 +7,7 @@ import { Manifest } from '../../functions/manifest/controller.ts';
 import { crdOf } from '../../lib/controller/crd.ts';
 import { typeOf } from '../../lib/declarative/state/inventory.ts';
 import { useRuntime } from '../support/runtime.ts';
-import { until } from '../support/until.ts';
+import { NotYet, until } from '../support/until.ts';
 import { hasUpstream, upstreamPath } from '../support/upstream.ts';
 
 const read = (path) => load(readFileSync(upstreamPath(path), 'utf8'));
@@ -39,7 +39,7 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
         metadata.deletionTimestamp || status.conditions[0].observedGeneration === metadata.generation;
       if (isCurrent && status.state === state && status.lastOperation.operation.includes(text))
         return manifest;
-      throw new Error(`it is ${status.state}: ${status.lastOperation.operation}`);
+      throw new NotYet(`it is ${status.state}: ${status.lastOperation.operation}`);
     });
 
   async function survivors(client, entries) {
@@ -145,7 +145,9 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
     await reaches('nginx', 'Ready');
     expect(await remote.client.find(NetworkPolicy, inside('ingress-nginx-admission'))).toBeUndefined();
     await until('the new Jobs have ended and expired', async () => {
-      const { jobs } = JSON.parse((await get('nginx')).metadata.annotations['outboard.dev/memo']);
+      const { jobs } = JSON.parse(
+        (await get('nginx')).metadata.annotations['outboard.dev/memo'] ?? '{"jobs":{}}',
+      );
       const live = await remote.client.list(Job, { namespace: 'ingress-nginx' });
       return live.length === 0 && Object.values(jobs).filter(({ ended }) => ended).length === 2;
     });

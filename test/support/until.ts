@@ -1,6 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ConnectionError, hasStatus, UnknownKindError } from '../../lib/kube/errors.ts';
 
-/** Polls until `probe` gives something truthy, and returns it. A throw counts as not yet. */
+/** A probe throws this to go on waiting, and to have what it saw in the message of a timeout. */
+export class NotYet extends Error {}
+
+/** What waiting can mend: an object, field, kind or server that is not there yet, or an expectation that is not met yet. */
+const isEarly = (error) =>
+  error instanceof NotYet ||
+  error instanceof ConnectionError ||
+  error instanceof UnknownKindError ||
+  hasStatus(error, 404) ||
+  (error instanceof TypeError && error.message.startsWith('Cannot read properties of undefined')) ||
+  error?.name === 'AssertionError';
+
+/** Polls until `probe` gives something truthy, and returns it. Any error that waiting cannot mend fails at once. */
 export async function until<T>(
   what: string,
   probe: () => T | Promise<T>,
@@ -13,6 +26,7 @@ export async function until<T>(
       const value = await probe();
       if (value) return value as NonNullable<Exclude<T, false>>;
     } catch (error) {
+      if (!isEarly(error)) throw error;
       cause = error;
     }
     if (Date.now() > limit) throw new Error(`timed out waiting until ${what}`, { cause });

@@ -5,7 +5,7 @@ import { Update } from '../../functions/update/kind.ts';
 import { podName, Workspace } from '../../functions/workspace/kind.ts';
 import { FIXTURES, PulumiSite } from './pulumi-site.ts';
 import type { TestRuntime } from './runtime.ts';
-import { until } from './until.ts';
+import { NotYet, until } from './until.ts';
 
 const LIMIT_MS = 150_000;
 
@@ -105,7 +105,7 @@ export class TestWorkspace {
         const ready = findCondition(workspace, 'Ready');
         const isCurrent = ready.observedGeneration === workspace.metadata.generation;
         if (isCurrent && ready.reason.match(reason) && ready.message.includes(text)) return workspace;
-        throw new Error(JSON.stringify(ready));
+        throw new NotYet(JSON.stringify(ready));
       },
       LIMIT_MS,
     );
@@ -125,7 +125,7 @@ export class TestWorkspace {
       async () => {
         const update = await this.client.get(Update, this.named(name));
         if (summary(update)[type].startsWith(state)) return update;
-        throw new Error(JSON.stringify(update.status));
+        throw new NotYet(JSON.stringify(update.status));
       },
       LIMIT_MS,
     );

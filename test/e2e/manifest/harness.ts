@@ -4,7 +4,7 @@ import { Manifest } from '../../../functions/manifest/controller.ts';
 import { manifestFor, pushLayer } from '../../../lib/declarative/source/push-layer.ts';
 import { ClusterRole, ClusterRoleBinding } from '../../../lib/kube/builtin-kinds.ts';
 import type { TestRuntime } from '../../support/runtime.ts';
-import { until } from '../../support/until.ts';
+import { NotYet, until } from '../../support/until.ts';
 
 export { Manifest };
 
@@ -100,14 +100,14 @@ export class Scene {
       if (nudge) await this.run();
       const manifest = await this.get();
       const { status, metadata } = manifest;
-      const { operation } = status.lastOperation;
+      const operation = status.lastOperation.operation;
       const isCurrent =
         !/Ready|Warning/.test(state) ||
         metadata.deletionTimestamp ||
         status.conditions[0].observedGeneration === metadata.generation;
       const fits = typeof text === 'string' ? operation.includes(text) : text.test(operation);
       if (isCurrent && status.state === state && fits) return manifest;
-      throw new Error(`it is ${status.state}: ${operation}`);
+      throw new NotYet(`it is ${status.state}: ${operation}`);
     });
   }
 
@@ -131,7 +131,7 @@ export class Scene {
     return until(`${this.key.name} is gone`, async () => {
       if (nudge) await this.run();
       const manifest = await this.client.find(Manifest, this.key);
-      if (manifest) throw new Error(JSON.stringify(manifest.status?.lastOperation));
+      if (manifest) throw new NotYet(JSON.stringify(manifest.status?.lastOperation));
       return true;
     });
   }
