@@ -10,6 +10,9 @@ import { findInstaller } from './installer.js';
 const TOOL_SETS = {
   node: ['nodejs=24.16.0'],
   servers: ['kubernetes-server=1.34.3', 'kubernetes-client=1.34.3', 'etcd=3.4.16', 'crane=0.21.6'],
+  render: ['kubernetes-helm=4.1.3', 'kubernetes-client=1.34.3'],
+  oras: ['oras=1.2.3'],
+  flux: ['flux=2.8.8'],
   pulumi: ['pulumi-core=3.125'],
   grpcurl: ['grpcurl=1'],
   deploy: ['moto=5.1.22', 'flask=3', 'flask-cors', 'cfn-lint=1'],
