@@ -13,6 +13,7 @@ import {
 } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
 import type { ControllerFunction } from '../compute/controller-function.ts';
+import { troubledClusters } from './forwarders.ts';
 import { type ControllerMetric, controllerMetric, heartbeats, OUTCOMES, PERIOD, totalOf } from './metrics.ts';
 
 export interface DashboardContent {
@@ -43,6 +44,7 @@ export function createDashboard(
       [heading('Forwarders')],
       forwarderGraphs(scope, clusters),
       [failingKeys(controllers)],
+      [troubledClusters(controllers)],
     ],
   });
 }

@@ -2,18 +2,11 @@ import {
   type AttributeValue,
   type DynamoDBClient,
   GetItemCommand,
-  PutItemCommand,
   UpdateItemCommand,
 } from '@aws-sdk/client-dynamodb';
 import { type KeyItem, NEW_ITEM } from '../formats/key-item.ts';
 import type { Key } from '../formats/message.ts';
-import {
-  heartbeatPartition,
-  ITEM_VERSION,
-  keyPartition,
-  PARTITION_KEY,
-  TTL_ATTRIBUTE,
-} from '../formats/table-layout.ts';
+import { ITEM_VERSION, keyPartition, PARTITION_KEY, TTL_ATTRIBUTE } from '../formats/table-layout.ts';
 import type { Claim, KeyTable, Release } from '../runtime/scheduling/ports.ts';
 
 type Attributes = Record<string, AttributeValue>;
@@ -93,12 +86,6 @@ export class DynamoKeyTable implements KeyTable {
       new GetItemCommand({ ...this.#address(key), ConsistentRead: true }),
     );
     return toKeyItem(Item);
-  }
-
-  async recordHeartbeat(cluster: string, sentAt: number): Promise<void> {
-    const pk = heartbeatPartition(this.#controller, cluster);
-    const item = { [PARTITION_KEY]: pk, v: ITEM_VERSION, sentAt, [TTL_ATTRIBUTE]: expiryAfter(sentAt) };
-    await this.#dynamo.send(new PutItemCommand({ TableName: this.#table, Item: toAttributes(item, '') }));
   }
 
   #address(key: Key): { TableName: string; Key: Attributes } {

@@ -24,3 +24,13 @@ export async function registerKinds(
     .filter(([key, entry]) => list.data?.[key] !== entry);
   if (changed.length > 0) await client.patch(ConfigMap, name, { data: Object.fromEntries(changed) });
 }
+
+/** Removes entries by their keys. The forwarder then runs every key, so a kind that is still wanted comes back. */
+export async function unregisterKinds(
+  client: Client,
+  controller: string,
+  keys: readonly string[],
+): Promise<void> {
+  const name = { namespace: SYSTEM_NAMESPACE, name: watchListName(controller) };
+  await client.patch(ConfigMap, name, { data: Object.fromEntries(keys.map((key) => [key, null])) });
+}

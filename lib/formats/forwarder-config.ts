@@ -15,6 +15,8 @@ export interface ForwarderConfig {
   cluster: string;
   /** The deployment has no other cluster, so its messages need no fair queuing. */
   soleCluster?: boolean;
+  /** The description's, which heartbeats repeat. */
+  digest?: string;
   controllers: ForwardedController[];
 }
 

@@ -40,7 +40,16 @@ export interface DeadLetter extends Key {
 export interface Heartbeat {
   type: 'heartbeat';
   cluster: string;
+  /** Of what is installed in the cluster. */
+  digest?: string;
+  /** The kinds whose watches are failing. */
+  unwatched?: string[];
+  /** The entries of the receiving controller's watch list that match no object. */
+  unused?: string[];
 }
+
+/** So that both of a heartbeat's lists fit in a message. */
+export const MAX_HEARTBEAT_KINDS = 20;
 
 export type KeyMessage = EventMessage | FollowUp | DeadLetter;
 export type Message = KeyMessage | Heartbeat;

@@ -17,6 +17,7 @@ const key = {
   name: z.string().refine(isKeyName, 'is not a name'),
   watched: z.literal(true).optional(),
 };
+const kindNames = z.array(z.string().regex(/^[-.\w]{1,317}$/, 'is not a kind'));
 const count = z.int().min(0);
 const text = z.string().optional();
 const cause = z.object({
@@ -39,7 +40,16 @@ const message = z.discriminatedUnion('type', [
   z.object({ type: z.literal('event'), ...key, ...origin, ifRanSince: count.optional() }),
   z.object({ type: z.literal('follow-up'), ...key, ...origin, after: count, dueAt: count.optional() }),
   z.object({ type: z.literal('dead-letter'), ...key, error: z.string(), failures: count }),
-  z.object({ type: z.literal('heartbeat'), cluster }),
+  z.object({
+    type: z.literal('heartbeat'),
+    cluster,
+    digest: z
+      .string()
+      .regex(/^[0-9a-f]{1,64}$/, 'is not a digest')
+      .optional(),
+    unwatched: kindNames.optional(),
+    unused: kindNames.optional(),
+  }),
 ]);
 
 export type Parsed = { message: Message; problem?: undefined } | { message?: undefined; problem: string };

@@ -3,13 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ForwarderConfig } from '../formats/forwarder-config.ts';
 import { keyId, type Message, parseKeyId } from '../formats/message.ts';
 import type { Connection } from '../kube/connection.ts';
-import { messageOf } from '../kube/errors.ts';
 import { listAndWatch } from '../kube/list-watch.ts';
-import { followWatchLists } from './dynamic-kinds.ts';
+import { groupKind } from '../kube/objects.ts';
+import { DynamicKinds } from './dynamic-kinds.ts';
 import { KindWatch, type Subscription } from './kind-watch.ts';
 import { Lanes, type Wake } from './lanes.ts';
-import { log } from './log.ts';
 import { mergeReasons, type Reason, type SendKeys } from './outbox.ts';
+import { Pulse } from './pulse.ts';
 
 export interface ForwarderOptions {
   config: ForwarderConfig;
@@ -21,6 +21,8 @@ export interface ForwarderOptions {
   /** @default 60 */
   heartbeatSeconds?: number;
   watchTimeoutSeconds?: number;
+  /** How long a run-time kind may match no object before it is unregistered. @default 600 */
+  unusedSeconds?: number;
   /** A listed object that changed this recently takes the main lane. @default 120 */
   recentSeconds?: number;
 }
@@ -38,11 +40,25 @@ export class Forwarder {
   readonly #stopping = new AbortController();
   readonly #restarts = new Map<string, AbortController>();
   readonly #catchingUp = new Map<string, Reason>();
+  readonly #pulse: Pulse;
+  readonly #dynamicKinds: DynamicKinds;
   #isSending = false;
 
   constructor(options: ForwarderOptions) {
     this.#options = options;
     setMaxListeners(0, this.#stopping.signal);
+    this.#dynamicKinds = new DynamicKinds({
+      ...options,
+      watches: this.watches,
+      subscribe: (added) => this.#subscribe(added),
+      stopWatch: (id) => this.#restarts.get(id)?.abort(),
+      rerunOwners: (watch) => this.#catchUp(watch, undefined),
+    });
+    this.#pulse = new Pulse({
+      ...options,
+      failingKinds: () => this.#failingKinds,
+      unusedKinds: (controller) => this.#dynamicKinds.unusedBy(controller),
+    });
     const sendTo =
       (queueUrl: string): SendKeys =>
       async (batch) => {
@@ -51,40 +67,46 @@ export class Forwarder {
           ...parseKeyId(id),
           ...reason,
         }));
-        return (await options.send(queueUrl, events)).map(keyId);
+        return (await this.#pulse.observe(queueUrl, options.send(queueUrl, events))).map(keyId);
       };
     for (const { name, queueUrl, backlogUrl = queueUrl } of options.config.controllers)
       this.outboxes.set(name, new Lanes(sendTo(queueUrl), sendTo(backlogUrl)));
   }
 
-  /** It is sending, and no watch is failing. A kind that has no CRD yet is no failure. */
+  /** It reaches SQS, and no watch is failing. A kind that has no CRD yet is no failure. */
   get isReady(): boolean {
-    const isWell = ({ state }: KindWatch): boolean => state !== 'failing';
-    return this.#isSending && !this.#stopping.signal.aborted && this.watches.values().every(isWell);
+    return this.#pulse.reachesQueues && !this.#stopping.signal.aborted && this.#failingKinds.length === 0;
+  }
+
+  get #failingKinds(): string[] {
+    const failing = [...this.watches.values()].filter(({ state }) => state === 'failing');
+    const kinds = failing.flatMap(({ subscriptions }) =>
+      subscriptions.map(({ route }) => groupKind(route.kind)),
+    );
+    return [...new Set(this.#dynamicKinds.isFailing ? [...kinds, 'ConfigMap'] : kinds)];
   }
 
   /** Resolves once keys are flowing. */
   async start(): Promise<void> {
-    const { config, connection } = this.#options;
+    const { config } = this.#options;
     const { signal } = this.#stopping;
     this.#subscribe(
       config.controllers.flatMap((controller) => controller.routes.map((route) => ({ controller, route }))),
     );
-    const watchLists = followWatchLists(connection, config.controllers, signal, (added) =>
-      this.#subscribe(added),
-    );
+    this.#dynamicKinds.follow(signal);
 
     // Holding back until the first lists are in makes every key one message, however many routes lead to it.
     const holdUntil = Date.now() + MAX_START_HOLD_MS;
     const isStarting = (): boolean =>
-      !watchLists.hasListed || this.watches.values().some(({ state }) => state === 'starting');
+      !this.#dynamicKinds.hasListed || this.watches.values().some(({ state }) => state === 'starting');
     while (isStarting() && Date.now() < holdUntil && !signal.aborted) await sleep(10);
 
     this.#isSending = true;
     for (const outbox of this.outboxes.values()) outbox.open();
-    Promise.all([this.#beat(signal), this.#resync(signal)]).catch((error) => {
+    this.#resync(signal).catch((error) => {
       if (!signal.aborted) throw error;
     });
+    await this.#pulse.start(signal);
   }
 
   /** Stops watching and resolves when every key has been sent. */
@@ -149,21 +171,6 @@ export class Forwarder {
       controller.name === name && route.type === 'for';
     for (const watch of this.watches.values().filter((each) => each.subscriptions.some(isOwnKey))) {
       for (const object of watch.names()) watch.resend(object, reason, isOwnKey);
-    }
-  }
-
-  /** Each beat takes the next queue, so that one paused controller does not silence the cluster. */
-  async #beat(signal: AbortSignal): Promise<void> {
-    const { config, send, heartbeatSeconds = 60 } = this.#options;
-    for (let beat = 0; ; beat++) {
-      const controller = config.controllers[beat % config.controllers.length];
-      // A forwarder that cannot see its cluster is as good as silent.
-      if (controller && this.watches.values().some(({ state }) => state !== 'failing')) {
-        await send(controller.queueUrl, [{ type: 'heartbeat', cluster: config.cluster }]).catch((error) =>
-          log('WARN', 'cannot send a heartbeat', { error: messageOf(error) }),
-        );
-      }
-      await sleep(heartbeatSeconds * 1000, undefined, { signal });
     }
   }
 

@@ -13,7 +13,7 @@ export function createStatusServer(forwarder: Forwarder): Server {
       case '/readyz':
         return forwarder.isReady
           ? answer(200, 'ok\n')
-          : answer(503, 'starting, stopping, or a watch is failing\n');
+          : answer(503, 'starting, stopping, a watch is failing, or SQS cannot be reached\n');
       case '/metrics':
         return answer(200, prometheusText(forwarder));
       default:

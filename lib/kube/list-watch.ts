@@ -10,7 +10,7 @@ export interface WatchOptions {
   namespace?: string;
   labelSelector?: string;
   metadataOnly?: boolean;
-  /** The server ends each watch after this, up to twice this. @default 120 */
+  /** The server ends each watch after this, up to twice this, which shows that it still carries bytes. @default 30 */
   timeoutSeconds?: number;
 }
 
@@ -21,7 +21,7 @@ export interface WatchListener<T> {
   listStarted?(): void;
   /** Whatever was not seen since `listStarted` is gone. `served` is false while the kind has no CRD. */
   listEnded?(served: boolean): void;
-  /** The watch is open, or has just delivered something. */
+  /** The watch is open, or has just delivered something. After a failure, opening is not enough. */
   alive?(): void;
   /** The server has said that every change until now has been delivered. */
   bookmarked?(): void;
@@ -31,6 +31,9 @@ export interface WatchListener<T> {
 
 const PAGE_SIZE = 500;
 const PAGE_TIMEOUT_MS = 70_000;
+/** After a failure, a short watch soon shows whether bytes come again. */
+const TRIAL_SECONDS = 2;
+const SHORTEST_WATCH_MS = 500;
 const MAX_RETRY_MS = 5_000;
 
 /** Lists, then follows changes until the signal fires, through any failure of the server or the network. */
@@ -40,9 +43,14 @@ export async function listAndWatch<T extends KubeObject>(
   options: WatchOptions,
   listener: WatchListener<T>,
 ): Promise<void> {
-  const { signal, namespace, labelSelector, metadataOnly, timeoutSeconds = 120 } = options;
+  const { signal, namespace, labelSelector, metadataOnly, timeoutSeconds = 30 } = options;
   let version: string | undefined;
   let retryMs = 100;
+  let isOnTrial = false;
+  const alive = (): void => {
+    isOnTrial = false;
+    listener.alive?.();
+  };
 
   // Always in pages: a streaming list fails inside the stream on older etcd.
   const list = async (): Promise<void> => {
@@ -66,11 +74,12 @@ export async function listAndWatch<T extends KubeObject>(
   };
 
   const follow = async (): Promise<void> => {
-    const seconds = Math.ceil(timeoutSeconds * (1 + Math.random()));
+    const began = Date.now();
+    const seconds = isOnTrial ? TRIAL_SECONDS : Math.ceil(timeoutSeconds * (1 + Math.random()));
     const query = { labelSelector, watch: true, allowWatchBookmarks: true, resourceVersion: version };
     // A watch can die without closing, so we keep a longer timer than the server's.
     const silence = new AbortController();
-    const timer = setTimeout(() => silence.abort(new Error('the watch went silent')), seconds * 1100 + 1000);
+    const timer = setTimeout(() => silence.abort(new Error('the watch went silent')), seconds * 1100 + 2000);
     try {
       const stream = await connection.stream({
         method: 'GET',
@@ -78,14 +87,18 @@ export async function listAndWatch<T extends KubeObject>(
         accept: metadataOnly ? METADATA_ONLY : undefined,
         signal: AbortSignal.any([signal, silence.signal]),
       });
-      listener.alive?.();
+      if (!isOnTrial) alive();
+      let isEmpty = true;
       for await (const { type, object } of watchEvents<T>(stream)) {
         if (type === 'DELETED') listener.deleted?.(object);
         else if (type === 'BOOKMARK') listener.bookmarked?.();
         else listener.seen(object);
         version = object.metadata.resourceVersion;
-        listener.alive?.();
+        isEmpty = false;
+        alive();
       }
+      if (isEmpty && Date.now() - began < SHORTEST_WATCH_MS) throw new Error('the watch ended at once');
+      alive();
     } catch (error) {
       throw silence.signal.reason ?? error;
     } finally {
@@ -106,6 +119,7 @@ export async function listAndWatch<T extends KubeObject>(
         listener.listStarted?.();
         listener.listEnded?.(false);
       } else if (!hasStatus(error, 410)) {
+        isOnTrial = true;
         listener.failed?.(error);
       }
     }

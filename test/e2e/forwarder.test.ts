@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { addAbortSignal, PassThrough } from 'node:stream';
 import {
   anyChange,
   ConfigMap,
@@ -17,7 +18,7 @@ import {
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { crdOf } from '../../lib/controller/crd.ts';
 import { routingOf } from '../../lib/controller/declaration.ts';
-import { registerKinds } from '../../lib/controller/watch-list.ts';
+import { registerKinds, unregisterKinds } from '../../lib/controller/watch-list.ts';
 import { SYSTEM_NAMESPACE, WATCH_LIST_LABEL, watchListName } from '../../lib/formats/watch-list.ts';
 import { Forwarder } from '../../lib/forwarder/forwarder.ts';
 import { Connection } from '../../lib/kube/connection.ts';
@@ -69,6 +70,7 @@ const create = (kind, name) => cluster.client.create(kind, { metadata: at(name),
 async function forward(controllers, options = {}) {
   const proxy = await startTcpProxy(cluster.port);
   const sent = [];
+  const beats = [];
   const forwarder = new Forwarder({
     config: {
       v: 1,
@@ -82,6 +84,8 @@ async function forward(controllers, options = {}) {
     },
     connection: new Connection({ ...cluster.connect().access, server: `https://127.0.0.1:${proxy.port}` }),
     async send(queue, messages) {
+      if (options.isDown?.()) throw new Error('no route to SQS');
+      beats.push(...messages.filter(({ type }) => type === 'heartbeat'));
       const refused = options.refuse ? messages.filter(options.refuse) : [];
       sent.push(
         ...messages
@@ -104,7 +108,7 @@ async function forward(controllers, options = {}) {
       .map(({ name }) => name)
       .sort();
   };
-  return { forwarder, proxy, sent, takeUntil };
+  return { forwarder, proxy, sent, beats, takeUntil };
 }
 
 test('sends every key at start, through several pages, and then only what passes the predicates', async () => {
@@ -255,6 +259,79 @@ test('notices a watch that goes silent', async () => {
   proxy.stall();
   await create(Thing, 'unheard');
   expect(await takeUntil('unheard')).toEqual(['unheard']);
+});
+
+test('names a kind whose watches open but carry no bytes, until they do again', async () => {
+  const Thing = await installedKind();
+  const connection = cluster.connect();
+  const open = connection.stream.bind(connection);
+  let isBlind = true;
+  connection.stream = async (call) =>
+    isBlind ? (addAbortSignal(call.signal, new PassThrough()) as never) : open(call);
+  const { forwarder, beats } = await forward(
+    { it: { for: Thing } },
+    { connection, watchTimeoutSeconds: 1, heartbeatSeconds: 0.2 },
+  );
+  await until('a heartbeat names it', () => beats.at(-1).unwatched);
+  const first = beats.length - 1;
+  const [watch] = forwarder.watches.values();
+  await until('the next watch has gone silent too', () => watch.failures > 1);
+  expect(new Set(beats.slice(first).map(({ unwatched }) => `${unwatched}`))).toEqual(
+    new Set([`${Thing.kind}.test.outboard.dev`]),
+  );
+  expect(forwarder.isReady).toBe(false);
+
+  isBlind = false;
+  await until('heartbeats name no kind', () => !beats.at(-1).unwatched && forwarder.isReady);
+});
+
+test('is ready only while it reaches SQS', async () => {
+  let isDown = true;
+  const { forwarder } = await forward(
+    { it: { for: await installedKind() } },
+    { isDown: () => isDown, heartbeatSeconds: 0.1 },
+  );
+  expect(forwarder.isReady).toBe(false);
+  isDown = false;
+  await until('it is ready', () => forwarder.isReady);
+  isDown = true;
+  await until('it is not ready', () => !forwarder.isReady);
+});
+
+test('reports a run-time kind that matches no object, and stops its watch once it is unregistered', async () => {
+  const { client } = cluster;
+  const [Thing, Used, Unused] = [await installedKind(), await installedKind(), await installedKind()];
+  const labels = { [WATCH_LIST_LABEL]: 'tidy' };
+  await client.create(ConfigMap, {
+    metadata: { namespace: SYSTEM_NAMESPACE, name: watchListName('tidy'), labels },
+  });
+  await registerKinds(client, 'tidy', [Used, Unused]);
+  await create(Thing, 'boss');
+  const part = { metadata: at('part', { labels: { owner: 'boss', ours: 'yes' } }), spec: {} };
+  await client.create(Used, part);
+  const { forwarder, beats, takeUntil } = await forward(
+    {
+      tidy: {
+        for: Thing,
+        ownsDynamic: [{ selector: { matchLabels: { ours: 'yes' } }, by: { label: 'owner' } }],
+      },
+    },
+    { heartbeatSeconds: 0.1, unusedSeconds: 0.2 },
+  );
+  await takeUntil('boss');
+  const unused = await until('it is reported', () => beats.at(-1).unused);
+  expect(unused).toEqual([`v1.${Unused.kind}.test.outboard.dev`]);
+
+  await unregisterKinds(client, 'tidy', unused);
+  // Its controller gets the chance to want it back.
+  await takeUntil('boss');
+  expect(forwarder.watches.size).toBe(2);
+
+  await registerKinds(client, 'tidy', [Unused]);
+  await until('it is watched again', () => forwarder.watches.size === 3);
+  const returned = beats.length;
+  await until('it has been empty for longer than before', () => beats.length > returned + 6);
+  expect(beats.at(-1).unused).toBeUndefined();
 });
 
 test('sends again what SQS refused inside a batch, holding each key once', async () => {

@@ -1,5 +1,6 @@
 import type { SQSBatchResponse, SQSRecord } from 'aws-lambda';
 import type { Log } from '../../controller/context.ts';
+import type { Heartbeat } from '../../formats/message.ts';
 import { keyId } from '../../formats/message.ts';
 import { parseMessage } from '../../formats/parse-message.ts';
 import { messageOf } from '../../kube/errors.ts';
@@ -16,7 +17,7 @@ export interface BatchParts {
   queue: SqsQueue;
   log: Log;
   meter: Meter;
-  onHeartbeat(cluster: string, sentAt: number): Promise<void>;
+  onHeartbeat(beat: Heartbeat, sentAt: number): Promise<void>;
 }
 
 /** A throttled call should not cost six timeouts. Later receives wait that long, so an outage makes few dead letters. */
@@ -57,7 +58,7 @@ export async function processBatch(
       meter.count(METRICS.deadLetter);
       tasks.push(attempt([record], () => queue.sendUnreadable(record.body, problem)));
     } else if (message.type === 'heartbeat') {
-      tasks.push(attempt([record], () => parts.onHeartbeat(message.cluster, sentAt)));
+      tasks.push(attempt([record], () => parts.onHeartbeat(message, sentAt)));
     } else {
       byKey.set(keyId(message), [...(byKey.get(keyId(message)) ?? []), { message, sentAt, record }]);
     }

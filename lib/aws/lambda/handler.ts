@@ -18,6 +18,7 @@ import { AWS_CLIENT_OPTIONS } from '../clients.ts';
 import { awsCredentials } from '../cluster-credentials.ts';
 import { DynamoCacheStore } from '../dynamo-cache-store.ts';
 import { DynamoKeyTable } from '../dynamo-key-table.ts';
+import { receiveHeartbeat } from '../fleet/heartbeats.ts';
 import { SqsQueue } from '../sqs-queue.ts';
 import { type BatchParts, processBatch } from './batch.ts';
 
@@ -65,14 +66,19 @@ export function createHandler(controller: Controller, clusterConfigs: readonly C
       meter,
       sendEvents: (keys) => queue.sendEvents(keys),
     }),
-    async onHeartbeat(cluster, sentAt) {
-      // Only known clusters become a dimension, which keeps the number of metrics bounded.
-      if (!clusters.has(cluster)) return log.warn('a heartbeat came from an unknown cluster', { cluster });
-      metricsWith({ Stack: stack, Cluster: cluster })
-        .addMetric(METRICS.heartbeat, MetricUnit.Count, 1)
-        .publishStoredMetrics();
-      await table.recordHeartbeat(cluster, sentAt);
-    },
+    onHeartbeat: (beat, sentAt) =>
+      receiveHeartbeat(beat, sentAt, {
+        controller: name,
+        clusters,
+        dynamo,
+        log,
+        table: required('OUTBOARD_TABLE'),
+        digest: process.env.OUTBOARD_DIGEST,
+        count: (metric, dimensions) =>
+          metricsWith({ Stack: stack, ...dimensions })
+            .addMetric(metric, MetricUnit.Count, 1)
+            .publishStoredMetrics(),
+      }),
   };
 
   const finish = (): void => {

@@ -1,12 +1,8 @@
-import { DynamoDBClient, GetItemCommand } from '@aws-sdk/client-dynamodb';
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import type { AnyKind } from '../../controller/controller.ts';
 import { type ClusterConfig, kubeconfigSecretName } from '../../formats/cluster-config.ts';
 import type { Description } from '../../formats/description.ts';
-import { heartbeatPartition, PARTITION_KEY } from '../../formats/table-layout.ts';
 import { SYSTEM_NAMESPACE } from '../../formats/watch-list.ts';
-import { poll } from '../../io/poll.ts';
-import { formatAge } from '../../io/text.ts';
 import type { Cache } from '../../kube/cache.ts';
 import { Client } from '../../kube/client.ts';
 import { type ClusterAccess, Connection } from '../../kube/connection.ts';
@@ -19,9 +15,6 @@ import { applyManifests, failed, ok, type Patient, skipped, type Verdict, warnin
 
 /** No object has this name. Reconciling it takes one read of the cluster. */
 export const PROBE_NAME = 'outboard-doctor-probe';
-/** A forwarder beats once a minute, and the beats that a paused controller gets do not arrive. */
-const SILENCE_MS = 3.5 * 60_000;
-const FIRST_BEAT_WAIT_MS = 5_000;
 const NO_CACHE: Cache = { get: async () => undefined, set: async () => {}, delete: async () => {} };
 
 /** Queue to function to cluster to table, as the controller's own identities. */
@@ -106,28 +99,4 @@ async function accessTo(
     new GetSecretValueCommand({ SecretId }),
   );
   return parseKubeconfig(SecretString, `secret ${SecretId}`);
-}
-
-/** Cluster to forwarder to queue: the newest heartbeat that any controller has recorded. */
-export async function checkForwarder({ deployment }: Patient, { id }: ClusterConfig): Promise<Verdict> {
-  const dynamo = new DynamoDBClient(deployment.aws);
-  const beatOf = async ({ name }: { name: string }): Promise<number> => {
-    const Key = { [PARTITION_KEY]: { S: heartbeatPartition(name, id) } };
-    const command = new GetItemCommand({ TableName: deployment.tableName, Key, ConsistentRead: true });
-    return Number((await dynamo.send(command)).Item?.sentAt?.N ?? 0);
-  };
-  const newest = async (): Promise<number> =>
-    Math.max(...(await Promise.all(deployment.controllers.map(beatOf))));
-
-  const sentAt = await poll(newest, { everyMs: 500, forMs: FIRST_BEAT_WAIT_MS });
-
-  const readLog = `read "kubectl -n ${SYSTEM_NAMESPACE} logs deployment/outboard-forwarder"`;
-  if (!sentAt) return failed('no heartbeat has ever arrived', `${applyManifests(id)}, then ${readLog}`);
-  const age = Date.now() - sentAt;
-  const detail = `the last heartbeat was sent ${formatAge(age)} ago`;
-  if (age < SILENCE_MS) return ok(detail);
-  return failed(
-    detail,
-    `resume any paused controller; otherwise ${readLog} and check the forwarder's AWS role`,
-  );
 }

@@ -3,9 +3,10 @@ import { type ControllerOutput, OUTPUTS } from '../../formats/description.ts';
 import { counted } from '../../io/text.ts';
 import { SIGNATURE_HEADER } from '../../webhook/signature.ts';
 import { type KeyStatus, listKeys } from '../key-status.ts';
-import { checkForwarder, checkKinds, checkRoundTrip } from './cluster-checks.ts';
+import { checkKinds, checkRoundTrip } from './cluster-checks.ts';
 import { checkDeadLetters, checkFunction, checkKeys, checkMapping, checkQueue } from './controller-checks.ts';
 import { type Finding, failed, finding, ok, type Patient, skipped, type Verdict } from './finding.ts';
+import { checkForwarder } from './forwarder-check.ts';
 
 /** Every check, in the order in which an event travels. */
 export async function examine(patient: Patient): Promise<Finding[]> {

@@ -17,6 +17,8 @@ export const METRICS = {
   hotLoop: 'HotLoops',
   failedMessage: 'FailedMessages',
   heartbeat: 'Heartbeats',
+  /** It has neither `Controller` nor `Cluster`. */
+  blindHeartbeat: 'BlindHeartbeats',
 } as const;
 
 export interface Meter {
