@@ -35,7 +35,7 @@ export function addOutputs(outboard: Outboard, fleet: Fleet, clusters: readonly 
 function descriptionAsset(outboard: Outboard, clusters: readonly Cluster[]): Asset {
   const description: Description = {
     v: DESCRIPTION_VERSION,
-    clusters: clusters.map(({ group: _group, securityGroupId: _id, ...described }) => described),
+    clusters: clusters.map(({ securityGroupId: _id, ...described }) => described),
     controllers: [...outboard.controllers.values()].map(({ controller }) => declarationOf(controller)),
     forwarderScript: bundleForConfigMap(ownModule('lib/forwarder/main')),
   };

@@ -53,11 +53,9 @@ export class Fleet extends Construct {
       this.podIdentityRole = this.#podIdentityRole();
 
     for (const cluster of clusters) {
-      const parent = cluster.group ? this.#nested(`Group-${cluster.group}`) : this;
-      const own = new Construct(parent, `Cluster-${cluster.id}`);
-      this.#webIdentityRole(own, cluster);
-      this.#eksAccess(own, cluster);
-      this.#admitFunctions(own, cluster);
+      this.#webIdentityRole(cluster);
+      this.#eksAccess(cluster);
+      this.#admitFunctions(cluster);
     }
     this.alarms = clusters.map(({ id: cluster }, index) => {
       const overflow = Math.ceil((index + 1 - ALARMS_IN_STACK) / ALARMS_IN_NESTED_STACK);
@@ -67,6 +65,14 @@ export class Fleet extends Construct {
         queues: controllers.length,
       });
     });
+  }
+
+  /** Made on first use, since CloudFormation refuses a nested stack that has no resources. */
+  #scopeOf({ id, originalId = id, group }: Cluster): Construct {
+    const parent = group ? this.#nested(`Group-${group}`) : this;
+    return (
+      parent.node.tryFindChild(`Cluster-${originalId}`) ?? new Construct(parent, `Cluster-${originalId}`)
+    );
   }
 
   #nested(id: string): Construct {
@@ -88,13 +94,14 @@ export class Fleet extends Construct {
   }
 
   /** One for each cluster, since a trust policy has room for only a few issuers. */
-  #webIdentityRole(scope: Construct, { id, oidcProviderArn }: Cluster): void {
+  #webIdentityRole(cluster: Cluster): void {
+    const { id, oidcProviderArn } = cluster;
     if (!oidcProviderArn) return;
     const { stackName, region } = Stack.of(this);
     if (Token.isUnresolved(stackName))
       throw new Error(`cluster "${id}" has an oidcProviderArn; put Outboard in a stack that is not nested`);
     const issuer = oidcProviderArn.replace(/^.*?:oidc-provider\//, '');
-    new Role(scope, 'ForwarderRole', {
+    new Role(this.#scopeOf(cluster), 'ForwarderRole', {
       roleName: forwarderRoleName(stackName, region, id),
       description: `Outboard's forwarder in cluster ${id}`,
       assumedBy: new WebIdentityPrincipal(oidcProviderArn, {
@@ -107,13 +114,15 @@ export class Fleet extends Construct {
     });
   }
 
-  #eksAccess(scope: Construct, { eks, manageAccess = true, oidcProviderArn }: Cluster): void {
+  #eksAccess(cluster: Cluster): void {
+    const { eks, manageAccess = true, oidcProviderArn } = cluster;
     if (!eks || !manageAccess) return;
     // CloudFormation reaches only the clusters of its own region.
     const { region } = Stack.of(this);
     const mayBeElsewhere = eks.region !== undefined && eks.region !== region;
     if (mayBeElsewhere && !Token.isUnresolved(region)) return;
 
+    const scope = this.#scopeOf(cluster);
     const clusterName = eks.name;
     const resources: CfnResource[] = this.#props.controllers.map(
       ({ controller, role }) =>
@@ -137,12 +146,13 @@ export class Fleet extends Construct {
     for (const resource of resources) resource.cfnOptions.condition = condition;
   }
 
-  #admitFunctions(scope: Construct, { id, securityGroupId }: Cluster): void {
+  #admitFunctions(cluster: Cluster): void {
+    const { id, securityGroupId } = cluster;
     if (!securityGroupId || this.#admitting.has(securityGroupId)) return;
     const [functions] = this.#props.network?.securityGroups ?? [];
     if (!functions) throw new Error(`cluster "${id}" has a securityGroupId, which needs a VPC; set vpc`);
     this.#admitting.add(securityGroupId);
-    new CfnSecurityGroupIngress(scope, 'Ingress', {
+    new CfnSecurityGroupIngress(this.#scopeOf(cluster), 'Ingress', {
       description: 'From the controllers of Outboard',
       groupId: securityGroupId,
       sourceSecurityGroupId: functions.securityGroupId,

@@ -9,7 +9,8 @@ import { fromContext, listFromContext } from '../settings/context.ts';
 
 export interface NetworkProps {
   /**
-   * Runs the controllers in this VPC, to reach private endpoints. It needs NAT, or endpoints for AWS's services.
+   * Runs the controllers in this VPC, to reach private endpoints. It needs NAT, or endpoints for SQS, DynamoDB,
+   * EKS and Secrets Manager, and for S3 and KMS if a controller runs Pulumi.
    * @default context `outboard:vpc`, or else none
    */
   readonly vpc?: ec2.IVpc;

@@ -27,6 +27,8 @@ export interface ControllerProps extends Readonly<SettingsOptions> {
 /** What a controller's `infrastructure` module may read and add to before its function is made. */
 export interface FunctionPlan {
   readonly controller: Controller;
+  /** The declaration's, with the app's overrides. */
+  readonly settings: Settings;
   readonly role: Role;
   readonly environment: Record<string, string>;
   /** Bundles the controller, leaving these packages out, and returns the folder. */
@@ -93,6 +95,7 @@ export class ControllerFunction extends Construct {
     let bundled: string | undefined;
     const plan: FunctionPlan = {
       controller,
+      settings: this.settings,
       role: this.role,
       environment: {
         ...props.environment,

@@ -4,6 +4,7 @@ import { type Description, forwarderRoleName } from '../../lib/formats/descripti
 import { CONFIG_VERSION, type ForwarderConfig } from '../../lib/formats/forwarder-config.ts';
 import { SYSTEM_NAMESPACE, WATCH_LIST_LABEL, watchListName } from '../../lib/formats/watch-list.ts';
 import { groupOf, type Unstructured } from '../../lib/kube/objects.ts';
+import { flowSchema } from './flow-schema.ts';
 import { FORWARDER_NAME, forwarderObjects } from './forwarder-objects.ts';
 
 export interface ClusterObjectsOptions {
@@ -61,12 +62,14 @@ export function clusterObjects({
     { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SYSTEM_NAMESPACE, labels } },
     ...crds.values(),
     ...controllers.flatMap(({ name, rules }) => accessObjects(identityOf(name), rules, { asGroup: true })),
+    ...(described.eks ? [flowSchema(controllers.map(({ name }) => identityOf(name)))] : []),
     ...controllers.filter(({ dynamic }) => dynamic.length > 0).map(watchList),
     ...accessObjects(FORWARDER_NAME, forwarderRules(controllers), { asGroup: false }),
     ...forwarderObjects(config, forwarderScript, region, {
       image,
       roleArn,
       usesKeys: !roleArn && !described.eks,
+      openShift: described.openShift,
     }),
   ];
 }

@@ -12,6 +12,8 @@ export const FORWARDER_SCRIPT = 'forwarder.cjs';
 export const FORWARDER_NODE_FLAGS = ['--optimize-for-size', '--no-opt', '--no-maglev'];
 /** An optional Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. */
 export const FORWARDER_KEYS_SECRET = 'outboard-forwarder-aws';
+/** An optional Secret with `HTTPS_PROXY` and `NO_PROXY`, for calls to AWS. The API server is never proxied. */
+const PROXY_SECRET = 'outboard-forwarder-proxy';
 export const STS_AUDIENCE = 'sts.amazonaws.com';
 
 /** With neither a role nor keys, the cluster injects the credentials, as Pod Identity does. */
@@ -20,9 +22,12 @@ export interface ForwarderOptions {
   /** Assumed with the service account's token. */
   roleArn?: string;
   usesKeys?: boolean;
+  openShift?: boolean;
 }
 
 const IMAGE = 'public.ecr.aws/docker/library/node:24-alpine';
+/** The image's user `node`. It starts as root unless the pod says otherwise. */
+const NODE_USER = { runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000 };
 const STATUS_PORT = 8080;
 const TOKEN_FOLDER = '/var/run/secrets/outboard.dev/aws';
 
@@ -31,12 +36,13 @@ export function forwarderObjects(
   config: ForwarderConfig,
   script: string,
   region: string,
-  { image = IMAGE, roleArn, usesKeys }: ForwarderOptions = {},
+  { image = IMAGE, roleArn, usesKeys, openShift }: ForwarderOptions = {},
 ): Unstructured[] {
   const identity = webIdentity(roleArn, config.cluster);
   const labels = { 'app.kubernetes.io/name': FORWARDER_NAME };
   const metadata = { name: FORWARDER_NAME, namespace: SYSTEM_NAMESPACE, labels };
   const data = { 'config.json': JSON.stringify(config), [FORWARDER_SCRIPT]: script };
+  const secrets = [...(usesKeys ? [FORWARDER_KEYS_SECRET] : []), PROXY_SECRET];
   const container = {
     name: 'forwarder',
     image,
@@ -48,7 +54,7 @@ export function forwarderObjects(
       { name: 'AWS_EC2_METADATA_DISABLED', value: 'true' },
       ...identity.env,
     ],
-    ...(usesKeys && { envFrom: [{ secretRef: { name: FORWARDER_KEYS_SECRET, optional: true } }] }),
+    envFrom: secrets.map((name) => ({ secretRef: { name, optional: true } })),
     ports: [{ name: 'status', containerPort: STATUS_PORT }],
     livenessProbe: { httpGet: { path: '/healthz', port: 'status' }, timeoutSeconds: 5 },
     readinessProbe: { httpGet: { path: '/readyz', port: 'status' }, timeoutSeconds: 5 },
@@ -66,11 +72,10 @@ export function forwarderObjects(
   };
   const spec = {
     serviceAccountName: FORWARDER_NAME,
+    nodeSelector: { 'kubernetes.io/os': 'linux' },
     securityContext: {
       runAsNonRoot: true,
-      runAsUser: 1000,
-      runAsGroup: 1000,
-      fsGroup: 1000,
+      ...(!openShift && NODE_USER),
       seccompProfile: { type: 'RuntimeDefault' },
     },
     containers: [container],

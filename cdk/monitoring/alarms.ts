@@ -12,20 +12,22 @@ import { MAX_DELAY_SECONDS } from '../../lib/runtime/scheduling/protocol.ts';
 import type { ControllerFunction } from '../compute/controller-function.ts';
 import { type ControllerMetric, controllerMetric, PERIOD } from './metrics.ts';
 
-type RunbookEntry = 'Dead letters' | 'Queue age' | 'Error rate' | 'Silent forwarder';
+type RunbookEntry = 'Crashes' | 'Dead letters' | 'Queue age' | 'Error rate' | 'Silent forwarder';
 
 const LONG_PERIOD = Duration.minutes(5);
 const ERROR_PERCENT = 25;
 /** Counted as successes, so that one failing key of an idle controller is not a rate of 100%. */
 const ASSUMED_SUCCESSES = 20;
 
-/** Dead letters, queue age and error rate. An idle queue or function reports nothing, which is no fault. */
+/** Dead letters, queue age, error rate and crashes. An idle queue or function reports nothing, which is no fault. */
 export function controllerAlarms(source: ControllerFunction): Alarm[] {
   const { name } = source.controller;
   const alarm = (id: string, props: AlarmProps): Alarm =>
     new Alarm(source, id, { treatMissingData: TreatMissingData.NOT_BREACHING, ...props });
   // A timer can be this old with nothing wrong: the longest delay, then one delivery to a sandbox that died.
   const oldestSeconds = MAX_DELAY_SECONDS + source.visibilitySeconds;
+  // A message that kills its sandbox does so once for each visibility timeout. This window always holds two.
+  const crashMinutes = Math.ceil((2 * source.visibilitySeconds + source.settings.timeoutSeconds) / 60) + 2;
   return [
     alarm('DeadLettersAlarm', {
       alarmDescription: described(`Controller ${name} has dead letters.`, 'Dead letters'),
@@ -54,6 +56,22 @@ export function controllerAlarms(source: ControllerFunction): Alarm[] {
       evaluationPeriods: 3,
       datapointsToAlarm: 2,
     }),
+    // A dead sandbox reports no metric of ours, and SQS leaves a message out of its age after three receives.
+    alarm('CrashAlarm', {
+      alarmDescription: described(`Invocations of controller ${name} crash or are throttled.`, 'Crashes'),
+      metric: new MathExpression({
+        expression: 'FILL(crashes, 0) + FILL(throttles, 0)',
+        usingMetrics: {
+          crashes: source.function.metricErrors(),
+          throttles: source.function.metricThrottles(),
+        },
+        label: 'failed invocations',
+        period: PERIOD,
+      }),
+      threshold: 1,
+      evaluationPeriods: crashMinutes,
+      datapointsToAlarm: 2,
+    }),
   ];
 }
 
@@ -64,21 +82,31 @@ export interface ForwarderAlarmProps {
   queues: number;
 }
 
+/**
+ * Fires when heartbeats stop, and never before the first. Silence counts as zero only after a beat in the window.
+ * Once that beat has left the window there is no data, and the alarm keeps its state.
+ */
 export function silentForwarderAlarm(scope: Construct, props: ForwarderAlarmProps): Alarm {
   const { cluster, heartbeats, queues } = props;
   // A beat a minute goes to each queue in turn. The window outlasts a whole turn, so one working controller is enough.
-  const evaluationPeriods = Math.ceil(queues / LONG_PERIOD.toMinutes()) + 1;
-  const minutes = evaluationPeriods * LONG_PERIOD.toMinutes();
+  const silentPeriods = Math.ceil(queues / LONG_PERIOD.toMinutes()) + 1;
+  const minutes = silentPeriods * LONG_PERIOD.toMinutes();
   return new Alarm(scope, `SilentForwarderAlarm-${cluster}`, {
     alarmDescription: described(
       `No heartbeat has come from the forwarder of cluster ${cluster} for ${minutes} minutes.`,
       'Silent forwarder',
     ),
-    metric: heartbeats.with({ period: LONG_PERIOD }),
+    metric: new MathExpression({
+      expression: 'IF(FILL(beats, REPEAT), FILL(beats, 0))',
+      usingMetrics: { beats: heartbeats.with({ period: LONG_PERIOD }) },
+      label: 'heartbeats',
+      period: LONG_PERIOD,
+    }),
     comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
     threshold: 1,
-    evaluationPeriods,
-    treatMissingData: TreatMissingData.BREACHING,
+    evaluationPeriods: silentPeriods + 1,
+    datapointsToAlarm: silentPeriods,
+    treatMissingData: TreatMissingData.IGNORE,
   });
 }
 

@@ -14,6 +14,11 @@ const PACKAGING_PROPS = ['architecture', 'code', 'runtime', 'handler'] as const;
 /** What every Pulumi controller needs: a place for its state, and Pulumi itself. */
 export default function pulumiInfrastructure(scope: Construct, plan: FunctionPlan): Partial<FunctionProps> {
   const { name, pulumi } = plan.controller as PulumiController;
+  if (plan.settings.batchSize !== 1) {
+    throw new Error(
+      `controller "${name}": batchSize is ${plan.settings.batchSize}, but Pulumi's SDK runs one program in a process; remove it, and raise concurrency`,
+    );
+  }
   const state = new PulumiState(scope, 'State', name);
   state.grantUse(plan.role);
   // Pulumi asks who the user is and where its home is, and Lambda sets neither.

@@ -6,6 +6,8 @@ import { Construct } from 'constructs';
 import { VARIABLES } from '../../lib/pulumi/environment.ts';
 
 const HISTORY = Duration.days(90);
+/** Deleted only when the deploy that made it is rolled back, as it holds nothing then. */
+const KEPT = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
 
 /** The bucket of one controller's stacks and the key of their secrets. Both outlive the deployment. */
 export class PulumiState extends Construct {
@@ -17,7 +19,7 @@ export class PulumiState extends Construct {
     this.key = new Key(this, 'Key', {
       description: `Secrets in the Pulumi state of Outboard controller ${controller}`,
       enableKeyRotation: true,
-      removalPolicy: RemovalPolicy.RETAIN,
+      removalPolicy: KEPT,
     });
     // Not under that key, so that leave to read the state is not leave to read its secrets.
     this.bucket = new Bucket(this, 'Bucket', {
@@ -25,7 +27,7 @@ export class PulumiState extends Construct {
       encryption: BucketEncryption.S3_MANAGED,
       enforceSSL: true,
       blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
-      removalPolicy: RemovalPolicy.RETAIN,
+      removalPolicy: KEPT,
       lifecycleRules: [
         {
           noncurrentVersionExpiration: HISTORY,

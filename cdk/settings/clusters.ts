@@ -24,6 +24,12 @@ export interface EksProps {
 export interface ClusterProps {
   /** Part of every key, so changing it makes every object of the cluster new. */
   readonly id: string;
+  /**
+   * The id under which the cluster was first deployed. Set it when you change `id`, and keep it: CloudFormation
+   * would otherwise make the cluster's access entries again before it deletes them, which EKS refuses.
+   * @default `id`
+   */
+  readonly originalId?: string;
   /** Reach the cluster by EKS IAM authentication. */
   readonly eks?: EksProps;
   /**
@@ -41,9 +47,14 @@ export interface ClusterProps {
    * @default in the stack itself
    */
   readonly group?: string;
+  /**
+   * Leaves the forwarder's user and group ids to OpenShift, which refuses a pod that picks its own.
+   * @default false
+   */
+  readonly openShift?: boolean;
 }
 
-export type Cluster = DescribedCluster & Pick<ClusterProps, 'group'> & Pick<EksProps, 'securityGroupId'>;
+export type Cluster = DescribedCluster & Pick<EksProps, 'securityGroupId'>;
 
 const NAME_RULE = 'must be at most 63 lower-case letters, digits and hyphens';
 
@@ -58,6 +69,7 @@ const text = (pattern: RegExp, rule: string): z.ZodType<string> =>
 
 const clusterSchema = z.strictObject({
   id: text(CLUSTER_ID, NAME_RULE),
+  originalId: text(CLUSTER_ID, NAME_RULE).optional(),
   eks: z
     .strictObject({
       name: text(/^[0-9A-Za-z][-\w]{0,99}$/, "must be the cluster's name, not its ARN"),
@@ -78,16 +90,21 @@ const clusterSchema = z.strictObject({
     'must be arn:aws:iam::ACCOUNT:oidc-provider/ISSUER',
   ).optional(),
   group: text(CLUSTER_ID, NAME_RULE).optional(),
+  openShift: z.boolean().optional(),
 });
 
 export function resolveClusters(entries: readonly unknown[]): Cluster[] {
   if (entries.length === 0) throw new Error('clusters is empty; name at least one, such as [{"id":"prod"}]');
   const clusters = entries.map(resolveCluster);
   const ids = new Set<string>();
+  const originalIds = new Set<string>();
   const idByAddress = new Map<string, string>();
-  for (const { id, eks, kubeconfigSecretPrefix } of clusters) {
+  for (const { id, originalId = id, eks, kubeconfigSecretPrefix } of clusters) {
     if (ids.has(id)) throw new Error(`cluster id "${id}" is used twice; give each cluster its own`);
     ids.add(id);
+    if (originalIds.has(originalId))
+      throw new Error(`two clusters began as "${originalId}"; give the newer one any unused originalId`);
+    originalIds.add(originalId);
     // Two keys for one object would let two reconciles of it run at once.
     const address = eks ? `EKS cluster ${eks.name} ${eks.region ?? ''}` : `secrets ${kubeconfigSecretPrefix}`;
     const twin = idByAddress.get(address);

@@ -1,3 +1,4 @@
+import { Aws, CfnRule, Fn, Stack, Token } from 'aws-cdk-lib';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { type ITopic, Topic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
@@ -24,7 +25,7 @@ export interface OutboardProps extends NetworkProps, SharedFunctionProps {
    */
   readonly clusters?: readonly (string | ClusterProps)[];
   /**
-   * Told when an alarm fires and when it clears.
+   * A standard topic in the stack's region, told when an alarm fires and when it clears.
    * @default context `outboard:alarmTopic`, or else alarms tell nobody
    */
   readonly alarmTopic?: ITopic;
@@ -50,7 +51,7 @@ export function resolveProps(scope: Construct, props: OutboardProps): ResolvedPr
   return {
     clusters: resolveClusters(listFromContext(scope, 'clusters') ?? props.clusters ?? ['local']),
     network: resolveNetwork(scope, props),
-    alarmTopic: props.alarmTopic ?? topicFromContext(scope),
+    alarmTopic: checkedTopic(scope, props.alarmTopic ?? topicFromContext(scope)),
     webhook: resolveWebhook(props.webhook ?? fromContext(scope, 'webhook') ?? true),
     shared: {
       tracing: checked('tracing', z.boolean().optional(), tracing, 'true'),
@@ -70,6 +71,20 @@ function topicFromContext(scope: Construct): ITopic | undefined {
     'arn:aws:sns:REGION:ACCOUNT:NAME',
   );
   return arn === undefined ? undefined : Topic.fromTopicArn(scope, 'AlarmTopic', arn);
+}
+
+/** An alarm can tell only a standard topic of its own region. */
+function checkedTopic(scope: Construct, topic: ITopic | undefined): ITopic | undefined {
+  if (topic?.fifo)
+    throw new Error('alarmTopic is a FIFO topic, which alarms cannot tell; use a standard one');
+  if (!topic || Token.isUnresolved(topic.env.region)) return topic;
+  const problem = `alarmTopic is in ${topic.env.region}; use a topic in the stack's own region`;
+  const { region } = Stack.of(scope);
+  if (Token.isUnresolved(region)) {
+    const assert = Fn.conditionEquals(Aws.REGION, topic.env.region);
+    new CfnRule(scope, 'AlarmTopicRegion', { assertions: [{ assert, assertDescription: problem }] });
+  } else if (region !== topic.env.region) throw new Error(`${problem}, ${region}`);
+  return topic;
 }
 
 function resolveWebhook(value: unknown): WebhookProps | undefined {

@@ -17,9 +17,8 @@ export function awsCredentials(
       const cluster = clusters.get(id);
       if (!cluster) throw new Error(`cluster "${id}" is not part of this deployment`);
       if (cluster.eks) {
-        const { eksAccess, endpointCacheKey } = await import('./eks.ts');
-        if (wasStale) await cache.delete(endpointCacheKey(cluster.eks));
-        return eksAccess(cluster.eks, cache);
+        const { eksAccess } = await import('./eks.ts');
+        return eksAccess(cluster.eks, cache, wasStale);
       }
       const secret = kubeconfigSecretName(cluster.kubeconfigSecretPrefix, controller);
       return parseKubeconfig(await readAwsSecret(secret), `secret ${secret}`);

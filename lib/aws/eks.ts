@@ -5,6 +5,8 @@ import type { ClusterAccess } from '../kube/connection.ts';
 import { AWS_CLIENT_OPTIONS } from './clients.ts';
 
 const ENDPOINT_TTL_SECONDS = 24 * 3600;
+/** A role with no access entry gets a 401 in every run, and EKS throttles DescribeCluster for the whole account. */
+const REDESCRIBE_MS = 5 * 60_000;
 /** A token lasts 15 minutes. */
 const TOKEN_REUSE_MS = 10 * 60_000;
 
@@ -13,24 +15,28 @@ export interface EksCluster {
   region?: string;
 }
 
-export function endpointCacheKey({ name, region }: EksCluster): string {
-  return `eks/${region ?? ''}/${name}`;
+interface Endpoint {
+  server: string;
+  ca: string;
+  describedAt?: number;
 }
 
-/** Access as the function's IAM role. Only the endpoint and the CA are cached in the table. */
-export async function eksAccess(cluster: EksCluster, cache: Cache): Promise<ClusterAccess> {
-  const eks = new EKSClient({ ...AWS_CLIENT_OPTIONS, region: cluster.region });
-  let endpoint = await cache.get<{ server: string; ca: string }>(endpointCacheKey(cluster));
-  if (!endpoint) {
-    const { cluster: found } = await eks.send(new DescribeClusterCommand({ name: cluster.name }));
-    if (!found?.endpoint || !found.certificateAuthority?.data) {
-      throw new Error(`EKS cluster ${cluster.name} has no endpoint yet; its status is ${found?.status}`);
-    }
-    endpoint = {
-      server: found.endpoint,
-      ca: Buffer.from(found.certificateAuthority.data, 'base64').toString(),
-    };
-    await cache.set(endpointCacheKey(cluster), endpoint, ENDPOINT_TTL_SECONDS);
+/** By region. A client keeps its socket open, and a sandbox has few file descriptors. */
+const clients = new Map<string | undefined, EKSClient>();
+
+/**
+ * Access as the function's IAM role. Only the endpoint and the CA are cached in the table.
+ * `wasStale` says that the last access stopped working, as it does when a cluster is made again under its name.
+ */
+export async function eksAccess(cluster: EksCluster, cache: Cache, wasStale = false): Promise<ClusterAccess> {
+  const eks = clients.get(cluster.region) ?? new EKSClient({ ...AWS_CLIENT_OPTIONS, region: cluster.region });
+  clients.set(cluster.region, eks);
+
+  const cacheKey = `eks/${cluster.region ?? ''}/${cluster.name}`;
+  let endpoint = await cache.get<Endpoint>(cacheKey);
+  if (!endpoint || (wasStale && Date.now() - (endpoint.describedAt ?? 0) > REDESCRIBE_MS)) {
+    endpoint = await describe(eks, cluster.name);
+    await cache.set(cacheKey, endpoint, ENDPOINT_TTL_SECONDS);
   }
 
   let current: { token: string; renewAt: number } | undefined;
@@ -40,7 +46,15 @@ export async function eksAccess(cluster: EksCluster, cache: Cache): Promise<Clus
     }
     return current.token;
   };
-  return { ...endpoint, token };
+  return { server: endpoint.server, ca: endpoint.ca, token };
+}
+
+async function describe(eks: EKSClient, name: string): Promise<Endpoint> {
+  const { cluster } = await eks.send(new DescribeClusterCommand({ name }));
+  if (!cluster?.endpoint || !cluster.certificateAuthority?.data)
+    throw new Error(`EKS cluster ${name} has no endpoint yet; its status is ${cluster?.status}`);
+  const ca = Buffer.from(cluster.certificateAuthority.data, 'base64').toString();
+  return { server: cluster.endpoint, ca, describedAt: Date.now() };
 }
 
 async function presignToken({ config }: EKSClient, clusterName: string): Promise<string> {

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { type ClusterAccess, Connection } from '../kube/connection.ts';
 import { messageOf } from '../kube/errors.ts';
 import { runningState } from './local-state.ts';
@@ -18,7 +19,7 @@ export async function userAccess(context: string | undefined): Promise<ClusterAc
   const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
   const config = new KubeConfig();
   const file = runningState()?.ready?.environment.KUBECONFIG ?? join(homedir(), '.kube', 'config');
-  const options: RequestOptions = {};
+  let options: RequestOptions;
   try {
     if (process.env.KUBECONFIG) config.loadFromDefault();
     else if (existsSync(file)) config.loadFromFile(file);
@@ -26,13 +27,20 @@ export async function userAccess(context: string | undefined): Promise<ClusterAc
     if (context) config.setCurrentContext(context);
     if (!config.getCurrentContext() || !config.getCurrentCluster())
       throw new Error(context ? `it has no context "${context}"` : 'it has no current context');
-    await config.applyToHTTPSOptions(options);
+    options = await optionsOf(config);
   } catch (error) {
     // A YAML error goes on to quote the file.
     throw new Error(`kubeconfig: ${messageOf(error).split('\n')[0]}`);
   }
   const cluster = config.getCurrentCluster();
-  const bearer = (options.headers as Record<string, string> | undefined)?.Authorization;
+  // The library keeps an exec plugin's token until it expires. Requests that find it expired share one renewal.
+  let asking: Promise<RequestOptions> | undefined;
+  const token = async (): Promise<string> => {
+    asking ??= optionsOf(config).finally(() => {
+      asking = undefined;
+    });
+    return bearerOf(await asking);
+  };
   return {
     server: cluster?.server ?? '',
     serverName: cluster?.tlsServerName,
@@ -40,6 +48,16 @@ export async function userAccess(context: string | undefined): Promise<ClusterAc
     ca: options.ca?.toString(),
     cert: options.cert?.toString(),
     key: options.key?.toString(),
-    token: bearer ? () => bearer.replace(/^Bearer /, '') : undefined,
+    token: bearerOf(options) ? token : undefined,
   };
+}
+
+async function optionsOf(config: KubeConfig): Promise<RequestOptions> {
+  const options: RequestOptions = {};
+  await config.applyToHTTPSOptions(options);
+  return options;
+}
+
+function bearerOf({ headers }: RequestOptions): string {
+  return (headers as Record<string, string> | undefined)?.Authorization?.replace(/^Bearer /, '') ?? '';
 }

@@ -32,7 +32,13 @@ export interface ControllerOutput {
   roleArn: string;
 }
 
-export type DescribedCluster = ClusterConfig & { oidcProviderArn?: string; manageAccess?: boolean };
+export type DescribedCluster = ClusterConfig & {
+  oidcProviderArn?: string;
+  manageAccess?: boolean;
+  originalId?: string;
+  group?: string;
+  openShift?: boolean;
+};
 
 /** The name of a cluster's web identity role. It is derived, since a stack has room for only 200 outputs. */
 export function forwarderRoleName(stackName: string, region: string, cluster: string): string {

@@ -21,7 +21,9 @@ function numberFrom(variable: string): number | undefined {
 const config = parseConfig(
   readFileSync(process.env.OUTBOARD_FORWARDER_CONFIG ?? '/outboard/config.json', 'utf8'),
 );
-const sqs = new SQSClient(AWS_CLIENT_OPTIONS);
+// The call to STS for a web identity goes through this handler too.
+const requestHandler = { ...AWS_CLIENT_OPTIONS.requestHandler, httpsAgent: { proxyEnv: process.env } };
+const sqs = new SQSClient({ ...AWS_CLIENT_OPTIONS, requestHandler });
 const forwarder = new Forwarder({
   config,
   connection: new Connection(inClusterAccess()),

@@ -98,7 +98,8 @@ describe('with one controller and no other props', () => {
       'Dead letters': 'notBreaching',
       'Queue age': 'notBreaching',
       'Error rate': 'notBreaching',
-      'Silent forwarder': 'breaching',
+      Crashes: 'notBreaching',
+      'Silent forwarder': 'ignore',
     });
   });
 });
@@ -119,7 +120,7 @@ describe('settings', () => {
     expect(all(template, 'Logs::LogGroup')).toEqual([{ RetentionInDays: 7 }]);
     expect(all(template, 'Lambda::Url')).toEqual([]);
     expect(all(template, 'CloudWatch::Alarm')).toMatchObject(
-      Array(5).fill({ AlarmActions: [TOPIC], OKActions: [TOPIC] }),
+      Array(6).fill({ AlarmActions: [TOPIC], OKActions: [TOPIC] }),
     );
   };
 
@@ -166,6 +167,7 @@ describe('settings', () => {
     ['clusters', '', /clusters is empty; name at least one/],
     ['clusters', 'Prod', /cluster "Prod" is wrong \(id: must be at most 63 lower-case/],
     ['clusters', 'a,a', /"a" is used twice/],
+    ['clusters', '[{"id":"a"},{"id":"b","originalId":"a"}]', /two clusters began as "a"/],
     ['clusters', '[{id:a}]', /context clusters is not valid JSON/],
     ['clusters', '[null]', /cluster number 1 is wrong/],
     ['clusters', '{"id":"a","eks":"prod"}', /eks: .*write it like {"id":"prod","eks":{"name"/],
@@ -190,6 +192,14 @@ describe('settings', () => {
   ])('a wrong %s fails at synth with the fix named (%#)', (name, value, fix) => {
     const context = { 'outboard:controllers': PROBE, [`outboard:${name}`]: value };
     expect(() => stackWith({ controllers: undefined }, { context, env: {} })).toThrow(fix);
+  });
+
+  test('a topic of another region is refused: at synth, or by CloudFormation if only it knows the region', () => {
+    const context = { 'outboard:alarmTopic': TOPIC.replace('us-east-1', 'eu-west-1') };
+    expect(() => stackWith({}, { context })).toThrow(/alarmTopic is in eu-west-1; use .* us-east-1/);
+    expect(JSON.stringify(templateOf({}, { context, env: {} }).toJSON().Rules)).toContain(
+      '{"Fn::Equals":[{"Ref":"AWS::Region"},"eu-west-1"]}',
+    );
   });
 
   test('a name that only a deploy knows, and a second deployment in a stack, are refused', () => {
@@ -273,6 +283,24 @@ describe('clusters', () => {
     expect(conditions).toEqual(Array(2).fill({ 'Fn::Equals': [{ Ref: 'AWS::Region' }, 'eu-west-1'] }));
   });
 
+  test('a cluster that is renamed with its originalId keeps its access entries', () => {
+    const access = (cluster) =>
+      Object.entries<{ Type: string }>(
+        templateOf({ clusters: [{ ...cluster, eks: { name: 'blue' } }] }).toJSON().Resources,
+      ).filter(([, { Type }]) => Type.startsWith('AWS::EKS'));
+    const before = access({ id: 'prod' });
+    expect(before).toHaveLength(2);
+    expect(access({ id: 'live', originalId: 'prod' })).toEqual(before);
+  });
+
+  test('a group whose clusters need nothing in AWS makes no nested stack', () => {
+    const clusters = [
+      { id: 'edge', group: 'a' },
+      { id: 'own', eks: { name: 'own', manageAccess: false }, group: 'b' },
+    ];
+    templateOf({ clusters }).resourceCountIs('AWS::CloudFormation::Stack', 0);
+  });
+
   test('a private endpoint admits the functions, once for each security group', () => {
     const context = {
       'outboard:vpc': 'vpc-0000000a',
@@ -291,7 +319,7 @@ describe('clusters', () => {
     'the silence that alarms outlasts a turn of heartbeats over %i queues',
     (count) => {
       const [alarm] = all(templateOf({ controllers: probes(count) }), 'CloudWatch::Alarm', 'Silent');
-      expect((alarm.Period * alarm.EvaluationPeriods) / 60).toBeGreaterThan(count + 2);
+      expect((alarm.Metrics[1].MetricStat.Period * alarm.DatapointsToAlarm) / 60).toBeGreaterThan(count + 2);
     },
   );
 });

@@ -82,7 +82,21 @@ test('the cache saves a second DescribeCluster, and holds no token', async () =>
   await (await eksAccess(CLUSTER, cache)).token();
   expect(await eksAccess(CLUSTER, cache)).toMatchObject({ server: 'https://blue.test', ca: 'the CA' });
   expect(described).toEqual(['/clusters/blue']);
-  expect([...cache.values.values()]).toEqual([{ server: 'https://blue.test', ca: 'the CA' }]);
+  expect([...cache.values.values()]).toEqual([
+    { server: 'https://blue.test', ca: 'the CA', describedAt: Date.now() },
+  ]);
+});
+
+test('a cluster that keeps answering 401 is described once in five minutes, over one socket', async () => {
+  const cache = mapCache();
+  const sockets = new Set();
+  eks.on('request', ({ socket }) => sockets.add(socket));
+  described.length = 0;
+  for (let minute = 0; minute < 20; minute++) {
+    await eksAccess(CLUSTER, cache, true);
+    vi.setSystemTime(Date.now() + 61_000);
+  }
+  expect([described.length, sockets.size]).toEqual([4, 1]);
 });
 
 test('a cluster that is still being created says so', async () => {

@@ -54,14 +54,24 @@ describe('synth of a Pulumi controller', { timeout: 300_000 }, () => {
 
     expect(all('AWS::S3::Bucket')).toMatchObject([
       {
-        DeletionPolicy: 'Retain',
+        DeletionPolicy: 'RetainExceptOnCreate',
+        UpdateReplacePolicy: 'Retain',
         Properties: { VersioningConfiguration: { Status: 'Enabled' }, BucketEncryption: expect.anything() },
       },
     ]);
-    expect(all('AWS::KMS::Key')).toMatchObject([{ DeletionPolicy: 'Retain' }]);
+    expect(all('AWS::KMS::Key')).toMatchObject([
+      { DeletionPolicy: 'RetainExceptOnCreate', UpdateReplacePolicy: 'Retain' },
+    ]);
     const variables = JSON.stringify(properties.Environment.Variables);
     expect(variables).toMatch(/s3:\/\/.*StateBucket.*awskms:\/\/.*StateKey/);
     expect(variables).not.toMatch(/passphrase/i);
+  });
+
+  test('refuses a batch size, since two programs cannot share a process', () => {
+    const controllers = [{ controller: join(ROOT, 'test/fixtures/pulumi/machine.ts'), batchSize: 5 }];
+    expect(() => new Outboard(new Stack(new App({ outdir: folder() })), 'Outboard', { controllers })).toThrow(
+      /batchSize is 5.*raise concurrency/,
+    );
   });
 
   test('ships an image when a layer would be too large, for the architecture of its binaries', () => {

@@ -1,4 +1,5 @@
 import type { LocalStack } from '../stack/template.ts';
+import { RETENTION_MS } from './collector.ts';
 import { pointsOf, type Query } from './metric-math.ts';
 import { type MetricStore, windowEnding } from './metric-store.ts';
 
@@ -50,7 +51,6 @@ export function alarmStates(
 function isFiring(alarm: AlarmProperties, store: MetricStore, since: number): boolean {
   const { Metrics = [], ComparisonOperator: operator, Threshold, EvaluationPeriods } = alarm;
   const seconds = alarm.Period ?? Metrics.find(({ MetricStat }) => MetricStat)?.MetricStat?.Period ?? 60;
-  const window = windowEnding(Date.now(), seconds * 1000, EvaluationPeriods);
   const queries = Metrics.map(
     ({ Id: id, Expression: expression = '', MetricStat: stat }): Query =>
       stat ? { id, ...queryOf(stat.Metric, stat.Stat) } : { id, expression },
@@ -59,13 +59,26 @@ function isFiring(alarm: AlarmProperties, store: MetricStore, since: number): bo
     queries[Metrics.findIndex(({ ReturnData }) => ReturnData !== false)] ??
     queryOf(alarm, alarm.Statistic ?? alarm.ExtendedStatistic ?? 'Average');
 
-  const breaches = pointsOf(watched, queries, store, window).filter((value, index) => {
+  let window = windowEnding(Date.now(), seconds * 1000, EvaluationPeriods);
+  let points = pointsOf(watched, queries, store, window);
+  // An alarm that ignores missing data keeps the state of the last window that had any.
+  const oldest = Math.max(since, Date.now() - RETENTION_MS);
+  while (alarm.TreatMissingData === 'ignore' && window.start > oldest && points.every(isMissing)) {
+    window = { ...window, start: window.start - window.periodMs };
+    points = pointsOf(watched, queries, store, window);
+  }
+
+  const breaches = points.filter((value, index) => {
     if (value === undefined)
       return alarm.TreatMissingData === 'breaching' && window.start + index * window.periodMs >= since;
     if (value === Threshold) return operator.includes('OrEqual');
     return operator.startsWith(value > Threshold ? 'Greater' : 'Less');
   });
   return breaches.length >= (alarm.DatapointsToAlarm ?? EvaluationPeriods);
+}
+
+function isMissing(value: number | undefined): boolean {
+  return value === undefined;
 }
 
 function queryOf(

@@ -19,7 +19,7 @@ export function pointsOf(query: Query, others: readonly Query[], store: MetricSt
   });
 }
 
-/** The part of CloudWatch's metric math that the construct uses: ids, numbers, arithmetic and `FILL`. */
+/** The part of CloudWatch's metric math that the construct uses: ids, numbers, arithmetic, `FILL` and `IF`. */
 export function evaluate(
   expression: string,
   length: number,
@@ -36,10 +36,13 @@ export function evaluate(
     const token = tokens.shift() ?? fail();
     if (token === '(') return before(')', chain(0));
     if (/^\d/.test(token)) return Array(length).fill(Number(token));
-    if (token !== 'FILL') return lookUp(token) ?? fail();
+    if (token !== 'FILL' && token !== 'IF') return lookUp(token) ?? fail();
     before('(', undefined);
-    const [points, fillers] = [before(',', chain(0)), before(')', chain(0))];
-    return points.map((value, index) => value ?? fillers[index]);
+    const first = before(',', chain(0));
+    if (token === 'FILL' && tokens[0] === 'REPEAT') return before(')', before('REPEAT', repeated(first)));
+    const second = before(')', chain(0));
+    if (token === 'IF') return first.map((condition, index) => (condition ? second[index] : undefined));
+    return first.map((value, index) => value ?? second[index]);
   };
   const chain = (level: number): Points => {
     const operators = OPERATORS[level];
@@ -52,6 +55,10 @@ export function evaluate(
     return points;
   };
   return before(undefined, chain(0));
+}
+
+function repeated(points: Points): Points {
+  return points.map((_value, index) => points.slice(0, index + 1).findLast((value) => value !== undefined));
 }
 
 function combine(left: Points, right: Points, operate: Operation): Points {

@@ -27,12 +27,15 @@ export function onboardingScenarios(runtime: TestRuntime) {
       },
     });
 
-  async function podWithWebIdentity() {
+  async function objectsFor(cluster) {
     const { stackName, region, queueUrls } = runtime.deployment;
+    const description = { ...(await runtime.deployment.describe()), clusters: [{ id: 'local', ...cluster }] };
+    return clusterObjects({ description, cluster: 'local', stackName, region, queueUrls });
+  }
+
+  async function podWithWebIdentity() {
     const oidcProviderArn = 'arn:aws:iam::123456789012:oidc-provider/issuer.example.com';
-    const clusters = [{ id: 'local', kubeconfigSecretPrefix: 'outboard/local', oidcProviderArn }];
-    const description = { ...(await runtime.deployment.describe()), clusters };
-    return podOf(clusterObjects({ description, cluster: 'local', stackName, region, queueUrls }));
+    return podOf(await objectsFor({ kubeconfigSecretPrefix: 'outboard/local', oidcProviderArn }));
   }
 
   test('kubectl applies what "manifests" prints, and its pods meet the restricted standard', async () => {
@@ -54,6 +57,70 @@ export function onboardingScenarios(runtime: TestRuntime) {
     expect(await apply(JSON.stringify(pods))).toMatchObject({ code: 0, stderr: '' });
     const lax = { ...pod, spec: { ...pod.spec, securityContext: {} } };
     expect((await apply(JSON.stringify(lax))).stderr).toContain('violates PodSecurity "restricted');
+  });
+
+  test('on OpenShift the pod leaves its ids to the cluster, and is still restricted', async () => {
+    const pod = podOf(await objectsFor({ kubeconfigSecretPrefix: 'outboard/local', openShift: true }));
+    expect(JSON.stringify(pod)).not.toMatch(/runAsUser|runAsGroup|fsGroup/);
+    expect(pod.spec.nodeSelector).toEqual({ 'kubernetes.io/os': 'linux' });
+    const applied = await runtime.kubectl(['apply', '--dry-run=server', '-f-'], JSON.stringify(pod));
+    expect(applied).toMatchObject({ code: 0, stderr: '' });
+  });
+
+  test('the API server gives a controller on EKS the priority level of one in a pod', async () => {
+    const levelOf = async (user, group) => {
+      const { stderr } = await runtime.kubectl([
+        'get',
+        '--raw=/api',
+        '-v=8',
+        '--as',
+        user,
+        '--as-group',
+        group,
+      ]);
+      return /Prioritylevel-Uid: ([-\w]+)/i.exec(stderr)?.[1];
+    };
+    const ofRole = () => levelOf('arn:aws:sts::123456789012:assumed-role/r/f', 'outboard-controller-probe');
+    const ofPod = await levelOf('system:serviceaccount:default:default', 'system:serviceaccounts');
+    expect(await ofRole()).not.toBe(ofPod);
+
+    const schema = (await objectsFor({ eks: { name: 'blue' } })).find(({ kind }) => kind === 'FlowSchema');
+    expect(await runtime.kubectl(['apply', '-f-'], JSON.stringify(schema))).toMatchObject({ code: 0 });
+    await until('the schema is in force', async () => (await ofRole()) === ofPod);
+  });
+
+  test('the forwarder reaches AWS through its proxy, and the API server without it', async ({
+    onTestFinished,
+  }) => {
+    const tunnels = new Set();
+    // A stand-in for a proxy, which notes where a tunnel should go and opens none.
+    const proxy = createServer().on('connect', ({ url, headers }, socket) => {
+      tunnels.add(`${url} ${headers['proxy-authorization']}`);
+      socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
+    });
+    const { cluster, processes } = runtime;
+    const directory = join(runtime.directory, 'proxied');
+    // The local queues' URLs are plain HTTP, so the call to watch is the SQS client's first: the one to STS.
+    const { host } = new URL(runtime.aws.gateway.url);
+    const environment = {
+      HOME: directory,
+      AWS_REGION: runtime.deployment.region,
+      AWS_EC2_METADATA_DISABLED: 'true',
+      AWS_ENDPOINT_URL: `https://${host}`,
+      AWS_ROLE_ARN: 'arn:aws:iam::123456789012:role/forwarder',
+      AWS_WEB_IDENTITY_TOKEN_FILE: join(directory, 'token'),
+      HTTPS_PROXY: (await listenOnLoopback(proxy)).replace('//', '//me:secret@'),
+    };
+    const forwarder = new LocalForwarder({ cluster, processes, directory, environment });
+    onTestFinished(async () => {
+      await forwarder.stop('SIGKILL');
+      proxy.close();
+    });
+
+    // It may never be ready, as nothing gets through.
+    forwarder.start().catch(() => undefined);
+    await until('it asks for a tunnel', () => tunnels.size > 0);
+    expect([...tunnels]).toEqual([`${host} Basic ${btoa('me:secret')}`]);
   });
 
   test('"connect" stores a kubeconfig that acts as the controller and no more', async () => {

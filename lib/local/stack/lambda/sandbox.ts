@@ -15,6 +15,16 @@ export interface SandboxSpec {
 const MAIN = fileURLToPath(new URL('./sandbox-main.js', import.meta.url));
 const INIT_LIMIT_MS = 60_000;
 
+/** What Lambda's Node runtime turns off, unless `NODE_OPTIONS` asks for it. A bundle that needs one fails to load. */
+const DISABLED_FEATURES = ['experimental-require-module', 'experimental-detect-module'];
+
+function lambdaNodeFlags({ memoryMb, environment: { NODE_OPTIONS = '' } }: SandboxSpec): string[] {
+  const disabled = DISABLED_FEATURES.filter((feature) => !NODE_OPTIONS.includes(`--${feature}`));
+  // Lambda keeps a tenth of the memory for the young generation and for buffers.
+  const oldSpaceMb = memoryMb - Math.floor(memoryMb / 10);
+  return [...disabled.map((feature) => `--no-${feature}`), `--max-old-space-size=${oldSpaceMb}`];
+}
+
 /** A stand-in for one Lambda sandbox: a process that is frozen between invocations and killed at the timeout. */
 export class Sandbox {
   readonly process: Process;
@@ -27,7 +37,7 @@ export class Sandbox {
     this.process = processes.start(
       `sandbox-${spec.name}`,
       process.execPath,
-      [`--max-old-space-size=${spec.memoryMb}`, MAIN],
+      [...lambdaNodeFlags(spec), MAIN],
       {
         cwd: spec.codeDirectory,
         stdio: ['ignore', 'pipe', 'pipe', 'ipc'],

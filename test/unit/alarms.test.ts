@@ -1,0 +1,59 @@
+import { Template } from 'aws-cdk-lib/assertions';
+import { afterEach, describe, expect, test, vi } from 'vitest';
+import { alarmStates } from '../../lib/local/dashboard/alarms.ts';
+import { MetricStore } from '../../lib/local/dashboard/metric-store.ts';
+import { LocalStack } from '../../lib/local/stack/template.ts';
+import { PROBE, useStacks } from '../support/synth.ts';
+
+// The template's alarms, played minute by minute through the local stand-in for CloudWatch.
+
+vi.mock('../../cdk/compute/bundle.ts', () => import('../support/bundle-stand-in.ts'));
+afterEach(() => void vi.useRealTimers());
+
+const { stackWith } = useStacks();
+const START = Date.parse('2026-03-04T05:00:00Z');
+const range = (from, to, step = 1) =>
+  Array.from({ length: Math.floor((to - from) / step) + 1 }, (_, index) => from + index * step);
+
+/** The minutes in which an alarm fires, when one of its metrics counts 1 in each of the given minutes. */
+function playerOf(id, metricName, timeoutSeconds = 30) {
+  const template = Template.fromStack(stackWith({ controllers: [{ controller: PROBE, timeoutSeconds }] }));
+  const stack = new LocalStack('Outboard', template.toJSON() as never, '');
+  const { name, properties } = stack
+    // biome-ignore lint/suspicious/noExplicitAny: a template is untyped JSON
+    .resources<any>('AWS::CloudWatch::Alarm')
+    .find(({ logicalId }) => logicalId.includes(id));
+  const { Namespace: namespace, Dimensions } = properties.Metrics.map((each) => each.MetricStat?.Metric).find(
+    (metric) => metric?.MetricName === metricName,
+  );
+  const dimensions = Object.fromEntries(Dimensions.map(({ Name, Value }) => [Name, Value]));
+  return (minutes, end) => {
+    const store = new MetricStore();
+    vi.useFakeTimers({ toFake: ['Date'] });
+    return range(0, end).filter((minute) => {
+      vi.setSystemTime(START + minute * 60_000 + 30_000);
+      if (minutes.includes(minute))
+        store.record({ namespace, name: metricName, dimensions }, Date.now(), [1]);
+      return alarmStates(stack, [`arn:${name}`], store, START)[0].isFiring;
+    });
+  };
+}
+
+describe('the crash alarm', () => {
+  test.each([
+    ['Errors', 30, 3],
+    ['Throttles', 30, 3],
+    ['Errors', 300, 30],
+  ])("fires from a message's second failed delivery (%s, %i s), and not for one", (metric, timeout, gap) => {
+    const firing = playerOf('Crash', metric, timeout);
+    expect(firing(range(0, 5 * gap, gap), 5 * gap)).toEqual(range(gap, 5 * gap));
+    expect(firing([0], 5 * gap)).toEqual([]);
+  });
+});
+
+test('the silent forwarder alarm waits for a first heartbeat, and then fires for as long as they stop', () => {
+  const firing = playerOf('Silent', 'Heartbeats');
+  expect(firing([], 90)).toEqual([]);
+  expect(firing(range(40, 90), 90)).toEqual([]);
+  expect(firing([...range(0, 19), ...range(80, 90)], 90)).toEqual(range(25, 79));
+});
