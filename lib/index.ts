@@ -1,6 +1,16 @@
 export { z } from 'zod';
 export { readAwsSecret } from './aws/secrets.ts';
 export {
+  type Admission,
+  type AdmissionContext,
+  type AdmissionHooks,
+  type AdmissionOperation,
+  type AdmissionOptions,
+  admit,
+  type ReadOnlyClient,
+  type Refusals,
+} from './controller/admission/admit.ts';
+export {
   type ConditionUpdate,
   findCondition,
   isConditionTrue,
@@ -26,6 +36,14 @@ export { deleteLeftovers } from './controller/leftovers.ts';
 export * from './controller/predicates.ts';
 export { done, type Result, requeueAfter, TerminalError } from './controller/result.ts';
 export { allow } from './controller/rules.ts';
+export type {
+  ConversionInput,
+  ConversionOutput,
+  SchemaOr,
+  VersionDefinition,
+  VersionOptions,
+  Versions,
+} from './controller/versions/versions.ts';
 export { readCapped } from './io/streams.ts';
 export * from './kube/builtin-kinds.ts';
 export type { Cache } from './kube/cache.ts';

@@ -2,6 +2,7 @@ import type { PolicyRule } from '../formats/declaration.ts';
 import type { OwnerLink, Predicate } from '../formats/routes.ts';
 import type { Kind, KubeObject, ObjectName, ObjectOf } from '../kube/objects.ts';
 import type { LabelSelector } from '../kube/selectors.ts';
+import type { Admission, AdmissionHooks } from './admission/admit.ts';
 import type { Context, RunContext, Target } from './context.ts';
 import type { Result } from './result.ts';
 import { resolveSettings, type Settings, type SettingsOptions } from './settings.ts';
@@ -34,7 +35,10 @@ export interface Watch extends RouteOptions {
 // biome-ignore lint/suspicious/noConfusingVoidType: an async function with no return statement gives Promise<void>
 export type Outcome = Promise<Result | void>;
 
-export interface ControllerOptions<K extends AnyKind = AnyKind> extends RouteOptions, SettingsOptions {
+export interface ControllerOptions<K extends AnyKind = AnyKind>
+  extends RouteOptions,
+    SettingsOptions,
+    AdmissionHooks<ObjectOf<K>> {
   /** Lower-case letters, digits and hyphens. It names the queue, the function and the Kubernetes identity. */
   name: string;
   /** The kind to reconcile. By default every change wakes it but one to its status or finalizers. */
@@ -46,6 +50,8 @@ export interface ControllerOptions<K extends AnyKind = AnyKind> extends RouteOpt
   /** Like `owns`, for the kinds that `watchKinds` registers at run time. */
   ownsDynamic?: readonly (OwnsOptions & { selector: LabelSelector })[];
   watches?: readonly Watch[];
+  /** `mutate` and `validate` for other kinds, or with settings, each from `admit`. */
+  admission?: readonly Admission[];
   /** Other kinds whose CRDs are installed with this controller. */
   installs?: readonly AnyKind[];
   /** Kubernetes permissions beyond reading the kind, writing its status and recording Events. */

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { groupOf, type KubeObject, type Unstructured, versionOf } from '../kube/objects.ts';
 import { conditionsSchema, type DefinedKind, hasStandardStatus, type PrinterColumn } from './kind.ts';
 import { structuralSchema } from './structural-schema.ts';
+import { checkVersions, needsConversion, type VersionDefinition } from './versions/versions.ts';
 
 const AGE: PrinterColumn = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
 const READY_COLUMNS: PrinterColumn[] = [
@@ -11,7 +12,7 @@ const READY_COLUMNS: PrinterColumn[] = [
 
 /** The CustomResourceDefinition of a kind. Throws, naming the field, if Kubernetes would not accept it. */
 export function crdOf(kind: DefinedKind<KubeObject, unknown>): Unstructured {
-  const { spec, status, fields, description, shortNames, categories, columns } = kind.definition;
+  const { shortNames, categories, versions } = kind.definition;
   const group = groupOf(kind);
   if (!/^[a-z0-9-]+(\.[a-z0-9-]+)+$/.test(group) || !/^[a-z][a-z0-9]*$/.test(versionOf(kind))) {
     throw new Error(`${kind.kind}: apiVersion "${kind.apiVersion}" must look like example.com/v1`);
@@ -19,18 +20,8 @@ export function crdOf(kind: DefinedKind<KubeObject, unknown>): Unstructured {
   if (!/^[A-Z][A-Za-z0-9]*$/.test(kind.kind))
     throw new Error(`kind "${kind.kind}" must be in UpperCamelCase`);
 
-  const isStandard = hasStandardStatus(kind);
-  const standard = { observedGeneration: z.int().optional(), conditions: conditionsSchema().optional() };
-  const root = z.object({
-    apiVersion: z.string().optional(),
-    kind: z.string().optional(),
-    metadata: z.object({}).optional(),
-    ...fields?.shape,
-    ...(spec && { spec }),
-    ...(status && {
-      status: (isStandard ? status.safeExtend(standard).meta({ ...status.meta() }) : status).optional(),
-    }),
-  });
+  checkVersions(kind.definition);
+  const stored = versionOf(kind.definition);
 
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
@@ -46,21 +37,42 @@ export function crdOf(kind: DefinedKind<KubeObject, unknown>): Unstructured {
         shortNames,
         categories,
       },
-      versions: [
-        {
-          name: versionOf(kind),
-          served: true,
-          storage: true,
-          schema: { openAPIV3Schema: { description, ...structuralSchema(root, kind.kind) } },
-          subresources: status && { status: {} },
-          additionalPrinterColumns: (columns ?? [...(isStandard ? READY_COLUMNS : []), AGE]).map(
-            (column) => ({
-              type: 'string',
-              ...column,
-            }),
-          ),
-        },
-      ],
+      versions: Object.entries({ [stored]: {}, ...versions }).map(([name, version]) => ({
+        name,
+        served: true,
+        storage: name === stored,
+        ...versionSpec(kind, version),
+      })),
+      // Each cluster's manifests add the URL.
+      ...(needsConversion(kind.definition) && {
+        conversion: { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'] } },
+      }),
     },
+  };
+}
+
+function versionSpec(kind: DefinedKind<KubeObject, unknown>, version: VersionDefinition): object {
+  const { spec, status, fields, description, columns, deprecated } = { ...kind.definition, ...version };
+  const isStandard = hasStandardStatus(kind);
+  const standard = { observedGeneration: z.int().optional(), conditions: conditionsSchema().optional() };
+  const root = z.object({
+    apiVersion: z.string().optional(),
+    kind: z.string().optional(),
+    metadata: z.object({}).optional(),
+    ...fields?.shape,
+    ...(spec && { spec }),
+    ...(status && {
+      status: (isStandard ? status.safeExtend(standard).meta({ ...status.meta() }) : status).optional(),
+    }),
+  });
+
+  return {
+    ...(deprecated && { deprecated: true, deprecationWarning: deprecated }),
+    schema: { openAPIV3Schema: { description, ...structuralSchema(root, kind.kind) } },
+    subresources: status && { status: {} },
+    additionalPrinterColumns: (columns ?? [...(isStandard ? READY_COLUMNS : []), AGE]).map((column) => ({
+      type: 'string',
+      ...column,
+    })),
   };
 }

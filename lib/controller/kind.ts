@@ -1,6 +1,12 @@
 import { z } from 'zod';
 import { existingKind, type KindReference } from '../kube/builtin-kinds.ts';
 import type { Condition, Kind, KubeObject } from '../kube/objects.ts';
+import {
+  otherVersionsOf,
+  type SchemaOr,
+  type VersionDefinition,
+  type Versions,
+} from './versions/versions.ts';
 
 export interface PrinterColumn {
   name: string;
@@ -40,7 +46,9 @@ type Stored<Spec, Fields> = (Spec extends z.ZodType ? { spec: z.output<Spec> } :
 type Written<Spec, Fields> = (Spec extends z.ZodType ? { spec: z.input<Spec> } : unknown) &
   (Fields extends Shape ? z.input<Fields> : unknown);
 
-export type KindDefinition = KindOptions<z.ZodType, Shape, Shape, boolean>;
+export type KindDefinition = KindOptions<z.ZodType, Shape, Shape, boolean> & {
+  versions?: Record<string, VersionDefinition>;
+};
 
 /** A kind whose CRD comes from its schemas. */
 export interface DefinedKind<T extends KubeObject = KubeObject, Input = T> extends Kind<T, Input> {
@@ -53,14 +61,30 @@ export function defineKind<
   Status extends Shape | undefined = undefined,
   Fields extends Shape | undefined = undefined,
   Standard extends boolean = true,
+  Specs = unknown,
+  Statuses = unknown,
 >(
-  options: KindOptions<Spec, Status, Fields, Standard>,
+  options: KindOptions<Spec, Status, Fields, Standard> & {
+    /** Versions that are served beside the stored one, which `apiVersion` names. */
+    versions?: Versions<Specs, Statuses, NoInfer<Spec>, NoInfer<Status>>;
+  },
 ): DefinedKind<
   KubeObject & Stored<Spec, Fields> & WithStatus<Status, Standard>,
   KubeObject & Written<Spec, Fields>
-> {
+> & {
+  /** The kind at each of its other versions, for clients. */
+  versions: {
+    [Name in keyof Specs]: DefinedKind<
+      KubeObject &
+        Stored<SchemaOr<Specs[Name], Spec>, Fields> &
+        WithStatus<SchemaOr<Statuses[Name & keyof Statuses], Status>, Standard>,
+      KubeObject & Written<SchemaOr<Specs[Name], Spec>, Fields>
+    >;
+  };
+} {
   const { apiVersion, kind, plural, namespaced } = existingKind(options);
-  return { apiVersion, kind, plural, namespaced, definition: options as KindDefinition };
+  const stored = { apiVersion, kind, plural, namespaced, definition: options as KindDefinition };
+  return { ...stored, versions: otherVersionsOf(stored, stored.definition) as never };
 }
 
 export function isDefined(kind: Kind<KubeObject, unknown>): kind is DefinedKind<KubeObject, unknown> {

@@ -1,4 +1,4 @@
-import type { Routing } from './routes.ts';
+import type { Route, Routing } from './routes.ts';
 
 export interface PolicyRule {
   apiGroups: string[];
@@ -9,9 +9,28 @@ export interface PolicyRule {
   namespace?: string;
 }
 
+interface Selector {
+  matchLabels?: Record<string, string>;
+  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+}
+
+/** The requests that the API server sends to one `mutate` or `validate`. */
+export interface AdmissionRule {
+  hook: 'mutate' | 'validate';
+  kind: Route['kind'];
+  operations: string[];
+  selector?: Selector;
+  namespaceSelector?: Selector;
+  failurePolicy: 'Fail' | 'Ignore';
+  /** Whether it is asked about system namespaces too, where a failure is always ignored. */
+  inSystemNamespaces: boolean;
+}
+
 /** What a cluster must know of a controller, as JSON. */
 export interface Declaration extends Routing {
   name: string;
   crds: { apiVersion: string; kind: string; metadata: { name: string }; [field: string]: unknown }[];
   rules: PolicyRule[];
+  /** Present if it has an admission function, and empty if that only converts. */
+  webhooks?: AdmissionRule[];
 }
