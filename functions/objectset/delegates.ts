@@ -21,6 +21,7 @@ import {
   PAUSED,
   PHASE_CLASS_LABEL,
   type Phase,
+  type PhaseOwner,
   type PhaseResult,
   PreflightError,
 } from 'outboard/phases';
@@ -50,20 +51,22 @@ function delegateNames(set: SetObject): string[] {
 /** The ObjectSetPhases that a set hands its phases to, during one run. */
 export class Delegates {
   readonly #set: SetObject;
+  readonly #owner: PhaseOwner;
   readonly #client: Client;
   readonly #kind: typeof ObjectSetPhase;
   readonly #byName = new Map<string, Delegate>();
 
-  private constructor(set: SetObject, client: Client) {
+  private constructor(set: SetObject, owner: PhaseOwner) {
     this.#set = set;
-    this.#client = client;
+    this.#owner = owner;
+    this.#client = owner.client;
     this.#kind = familyOf(set.metadata).phase;
   }
 
-  static async read(set: SetObject, client: Client): Promise<Delegates> {
-    const delegates = new Delegates(set, client);
+  static async read(set: SetObject, owner: PhaseOwner): Promise<Delegates> {
+    const delegates = new Delegates(set, owner);
     for (const name of delegateNames(set).filter(isObjectName)) {
-      const found = await client.find(delegates.#kind, { namespace: set.metadata.namespace, name });
+      const found = await owner.client.find(delegates.#kind, { namespace: set.metadata.namespace, name });
       if (found) delegates.#byName.set(name, found);
     }
     return delegates;
@@ -131,6 +134,7 @@ export class Delegates {
     const isTaken = owners.some(({ controller }) => controller);
     if (!isOurs && (isTaken || live.metadata.labels?.[PHASE_CLASS_LABEL] !== phase.class))
       throw new AdoptionRefusedError(this.#set, live, 'it is the phase of another set');
+    if (!isOurs) await this.#owner.assertNotDeleted();
     const metadata = { ...live.metadata, ownerReferences: isOurs ? owners : [...owners, ownedBy(this.#set)] };
     return this.#write(name, () => this.#client.update(this.#kind, { ...live, metadata, spec: wanted.spec }));
   }

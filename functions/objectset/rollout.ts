@@ -56,11 +56,12 @@ export function ownerFor(set: SetObject, context: SetContext): PhaseOwner {
 /** Takes an active or paused set as far as its probes allow, and reports where it stands. */
 export async function rollOut(set: SetObject, context: SetContext): Promise<Result> {
   await context.addFinalizer(CACHED_FINALIZER);
-  const delegates = await Delegates.read(set, context.client);
+  const owner = ownerFor(set, context);
+  const delegates = await Delegates.read(set, owner);
   let progress: Progress;
   try {
     await delegates.passOnPause();
-    progress = await runPhases(set, ownerFor(set, context), delegates);
+    progress = await runPhases(set, owner, delegates);
   } catch (error) {
     const { condition, result } = await setbackOf(error, set, context);
     // Paused is reported even now: a deployment waits for it before it archives a broken set.

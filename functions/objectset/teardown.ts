@@ -1,9 +1,15 @@
-import { type ConditionUpdate, done, type Result } from 'outboard';
+import { type ConditionUpdate, done, type Kind, type KubeObject, type Result } from 'outboard';
 import {
   CACHED_FINALIZER,
+  delegateName,
   familyOf,
   inlineSlices,
+  isObjectName,
+  isOrphaning,
   needsTeardown,
+  orphanPhase,
+  type Phase,
+  type PhaseObject,
   type Setback,
   teardownPhase,
   teardownSetbackOf,
@@ -23,6 +29,7 @@ const ARCHIVING: ConditionUpdate = {
 
 /** Tears down a set that is being deleted, then lets it go. */
 export async function finalize(set: SetObject, context: SetContext): Promise<Result> {
+  if (isOrphaning(set)) await orphan(set, context);
   const outcome = await tearDown(set, context);
   if (outcome === 'done') await context.removeFinalizer(CACHED_FINALIZER);
   if (typeof outcome === 'string') return done();
@@ -48,15 +55,10 @@ export async function archive(set: SetObject, context: SetContext): Promise<Resu
 /** Removes the phases from last to first, each only when the one after it is gone. */
 async function tearDown(set: SetObject, context: SetContext): Promise<'done' | 'waiting' | Setback> {
   if (!needsTeardown(set)) return 'done';
-  const { client } = context;
-  const { namespace } = set.metadata;
   try {
-    // What a missing slice listed is left to the garbage collector.
-    const { phases } = await inlineSlices(set.spec.phases, (name) =>
-      client.find(familyOf(set.metadata).slice, { namespace, name }),
-    );
+    const phases = await phasesOf(set, context);
     const owner = ownerFor(set, context);
-    const delegates = await Delegates.read(set, client);
+    const delegates = await Delegates.read(set, owner);
     for (const phase of phases.toReversed()) {
       if (!(await (phase.class ? delegates.teardown(phase) : teardownPhase(owner, phase)))) return 'waiting';
     }
@@ -64,4 +66,28 @@ async function tearDown(set: SetObject, context: SetContext): Promise<'done' | '
   } catch (error) {
     return teardownSetbackOf(error);
   }
+}
+
+/** Takes the set off all that lists it as an owner: objects, delegated phases and slices. */
+async function orphan(set: SetObject, context: SetContext): Promise<void> {
+  const family = familyOf(set.metadata);
+  const entries = ({ apiVersion, kind }: Kind<KubeObject, unknown>, names: string[]): PhaseObject[] =>
+    names.filter(isObjectName).map((name) => ({ object: { apiVersion, kind, metadata: { name } } }));
+  const phases = await phasesOf(set, context);
+  const delegated = phases.filter((phase) => phase.class).map((phase) => delegateName(set, phase));
+  const slices = (set.spec.phases ?? []).flatMap((phase) => phase.slices ?? []);
+  const parts = {
+    name: '',
+    objects: [...entries(family.phase, delegated), ...entries(family.slice, slices)],
+  };
+  const owner = ownerFor(set, context);
+  for (const phase of [parts, ...phases.filter((each) => !each.class)]) await orphanPhase(owner, phase);
+}
+
+/** What a missing slice listed is left to the garbage collector. */
+async function phasesOf({ metadata, spec }: SetObject, { client }: SetContext): Promise<Phase[]> {
+  const { phases } = await inlineSlices(spec.phases, (name) =>
+    client.find(familyOf(metadata).slice, { namespace: metadata.namespace, name }),
+  );
+  return phases;
 }

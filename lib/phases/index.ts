@@ -1,3 +1,8 @@
+// The engine behind package-operator's ObjectSets, for any owner kind: it applies objects phase by phase, gates each
+// phase on probes, and hands objects from one revision to the next. `rollout` applies and tears down, `ownership`
+// decides who may write an object, `probes` and `status` report, `api` holds the kinds, and `go-compat` holds what
+// exists only to match Go's bytes.
+
 export * from './api/kinds.ts';
 export { CACHED_FINALIZER, PHASE_CLASS_LABEL } from './api/names.ts';
 export { isAmong, referenceTo } from './api/references.ts';
@@ -15,7 +20,7 @@ export { compileProbes, type Prober } from './probes/probes.ts';
 export { duplicatesIn } from './rollout/locate.ts';
 export { type PhaseResult, reconcilePhase } from './rollout/reconcile.ts';
 export { inlineSlices } from './rollout/slices.ts';
-export { needsTeardown, stillControls, teardownPhase } from './rollout/teardown.ts';
+export { isOrphaning, needsTeardown, orphanPhase, stillControls, teardownPhase } from './rollout/teardown.ts';
 export {
   AdoptionRefusedError,
   ExternalObjectNotFoundError,

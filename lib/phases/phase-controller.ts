@@ -14,7 +14,7 @@ import { PhaseOwner } from './ownership/owner.ts';
 import { previousOwners } from './ownership/previous.ts';
 import { compileProbes } from './probes/probes.ts';
 import { reconcilePhase } from './rollout/reconcile.ts';
-import { needsTeardown, teardownPhase } from './rollout/teardown.ts';
+import { isOrphaning, needsTeardown, orphanPhase, teardownPhase } from './rollout/teardown.ts';
 import { nextConditions } from './status/mapping.ts';
 import { availability, PAUSED, setbackOf, teardownSetbackOf } from './status/setbacks.ts';
 
@@ -58,6 +58,12 @@ export function definePhaseController(options: PhaseControllerOptions): Controll
     async reconcile(phase, context) {
       // Its objects wake the controllers of every class.
       if (phase.metadata.labels?.[PHASE_CLASS_LABEL] !== className) return done();
+      // No garbage collector follows the owners of a target's objects.
+      if (isOrphaning(phase) && !target)
+        await orphanPhase(
+          new PhaseOwner(phase, context, { revision: phase.spec.revision }),
+          contentOf(phase),
+        );
       if (phase.metadata.deletionTimestamp && !needsTeardown(phase))
         return context.removeFinalizer(CACHED_FINALIZER);
 

@@ -7,6 +7,7 @@ import objectset from '../../functions/objectset/controller.ts';
 import { Connection } from '../../lib/kube/connection.ts';
 import { configMap, controlled, manifest, phasesOf, userOf, workload } from '../support/objectsets.ts';
 import { until } from '../support/until.ts';
+import { losses } from './objectsets/losses.ts';
 
 let cluster: TestCluster;
 beforeAll(async () => {
@@ -128,6 +129,8 @@ test('an archival ends the same after a crash at any write', async () => {
   expect(writes).toContain('DELETE /api/v1/namespaces/NAMESPACE/configmaps/a');
   expect(problems).toEqual([]);
 });
+
+losses(() => cluster);
 
 // Last, since it narrows the controller's role.
 test('a missing permission is reported with its object, and tried again every 30 s', async () => {

@@ -1,4 +1,4 @@
-import { compileProbes, PreflightError, templateHash } from 'outboard/phases';
+import { compileProbes, ObjectSetPhase, PhaseOwner, PreflightError, templateHash } from 'outboard/phases';
 import { describe, expect, test } from 'vitest';
 import { parseJson } from '../../lib/kube/json.ts';
 import { formatGoValue } from '../../lib/phases/go-compat/go-values.ts';
@@ -145,4 +145,28 @@ test('legacy fields join the apply entry, and those of other managers stay', () 
 test.for(['', '{', '{}', '[null, {"name": 1}]'])('the owners annotation "%s" names no owner', (text) => {
   const metadata = { annotations: { 'package-operator.run/owners': text } };
   expect(annotationStrategy('local').ownersOf({ metadata })).toEqual([]);
+});
+
+describe('a phase that targets another cluster', () => {
+  const ownerIn = (cluster, namespace, uid) => {
+    const phase = { ...ObjectSetPhase, metadata: { namespace, name: 'set-web', uid } };
+    return new PhaseOwner(phase, { cluster }, { revision: 1, target: {} });
+  };
+  const first = ownerIn('hub', 'team-a', '1');
+  const object = { metadata: first.strategy.store(first.strategy.withController([], first.object)) };
+
+  test.for([
+    ['another namespace', ownerIn('hub', 'team-b', '2')],
+    ['another cluster', ownerIn('other-hub', 'team-a', '2')],
+  ])('does not control the objects of its namesake in %s', ([, namesake]) => {
+    expect(namesake.controls(object)).toBe(false);
+  });
+
+  test("keeps its objects when it is made again, its cluster's id changes, or package-operator wrote them", () => {
+    const entry = { ...first.strategy.ownersOf(object)[0], cluster: undefined };
+    const again = ownerIn('hub', 'team-a', '2');
+    expect(again.controls(object)).toBe(true);
+    expect(again.controls({ metadata: first.strategy.store([entry]) })).toBe(true);
+    expect(ownerIn('renamed', 'team-a', '1').controls(object)).toBe(true);
+  });
 });

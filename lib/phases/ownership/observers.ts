@@ -1,4 +1,5 @@
 import { retryingConflicts, unchanged } from '../../kube/conflicts.ts';
+import { isNotFound } from '../../kube/errors.ts';
 import { sameJson } from '../../kube/json.ts';
 import type { Kind, KubeObject, ObjectName } from '../../kube/objects.ts';
 import type { PhaseOwner } from './owner.ts';
@@ -19,6 +20,7 @@ export function observe<T extends KubeObject>(
     const isListed = owners.some(({ uid }) => uid === ours.uid);
     const hasLabels = sameJson({ ...live.metadata.labels, ...labels }, live.metadata.labels ?? {});
     if (isListed && hasLabels) return live;
+    if (!isListed) await owner.assertNotDeleted();
     const wanted = isListed ? owners : [...owners.filter((entry) => !owner.is(entry)), ours];
     return client.patch(kind, name, { metadata: { ...unchanged(live), ...strategy.store(wanted), labels } });
   });
@@ -34,5 +36,9 @@ export async function release(
   const owners = strategy.ownersOf(live);
   const others = owners.filter((entry) => !owner.is(entry));
   if (others.length === owners.length) return;
-  await client.patch(kind, live.metadata, { metadata: { ...unchanged(live), ...strategy.store(others) } });
+  await client
+    .patch(kind, live.metadata, { metadata: { ...unchanged(live), ...strategy.store(others) } })
+    .catch((error) => {
+      if (!isNotFound(error, live.metadata)) throw error;
+    });
 }

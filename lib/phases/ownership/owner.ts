@@ -1,6 +1,6 @@
 import type { RunContext } from '../../controller/context.ts';
 import type { Client } from '../../kube/client.ts';
-import type { Kind, KubeObject } from '../../kube/objects.ts';
+import { describeObject, type Kind, type KubeObject } from '../../kube/objects.ts';
 import type { ObjectReference } from '../api/schemas.ts';
 import {
   annotationStrategy,
@@ -53,7 +53,7 @@ export class PhaseOwner {
   }
 
   is(entry: OwnerName): boolean {
-    return isSameOwner(entry, ownerName(this.object));
+    return isSameOwner(entry, { ...ownerName(this.object), cluster: this.context.cluster });
   }
 
   controls(object: KubeObject): boolean {
@@ -62,7 +62,20 @@ export class PhaseOwner {
 
   async isPrevious(candidate: OwnerName): Promise<boolean> {
     this.#previous ??= this.#options.previous?.() ?? Promise.resolve([]);
-    return (await this.#previous).some((entry) => isSameOwner(entry, candidate));
+    const { cluster } = this.context;
+    return (await this.#previous).some((entry) => isSameOwner({ ...entry, cluster }, candidate));
+  }
+
+  /**
+   * Call it between reading an object and listing the owner on it. The garbage collector may have just orphaned
+   * that object, and would delete it if it named the owner again.
+   */
+  async assertNotDeleted(): Promise<void> {
+    const { client } = this.context;
+    const { metadata } = this.object;
+    const live = await client.find(await client.kindOf(this.object), metadata);
+    if (!live || live.metadata.uid !== metadata.uid || live.metadata.deletionTimestamp)
+      throw new Error(`${describeObject(this.object)} was deleted during the run`);
   }
 
   /** Makes changes to objects of these kinds wake their owners. */

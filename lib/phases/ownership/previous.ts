@@ -39,6 +39,7 @@ export async function previousOwners(client: Client, successor: Successor): Prom
       ...(set.status?.remotePhases ?? []).map(({ name }) => name),
       ...planned.map((phase) => delegateName(set, phase)),
     ];
-    return [ownerName(set), ...names.map((name) => ({ apiVersion: API_VERSION, kind, name }))];
+    const { namespace } = set.metadata;
+    return [ownerName(set), ...names.map((name) => ({ apiVersion: API_VERSION, kind, namespace, name }))];
   });
 }

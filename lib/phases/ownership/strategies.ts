@@ -9,12 +9,16 @@ import {
 } from '../../kube/objects.ts';
 import { OWNERS_ANNOTATION } from '../api/names.ts';
 
-/** Owners match on group, kind and name, so one that is made again keeps its objects. */
+/** Owners match by name, not by UID, so one that is made again keeps its objects. */
 export interface OwnerName extends TypeMeta {
   name: string;
+  /** An owner reference leaves these out, since its owner can be in only one place. */
+  namespace?: string;
+  cluster?: string;
+  uid?: string;
 }
 
-type OwnerEntry = OwnerReference & { namespace?: string; cluster?: string };
+type OwnerEntry = OwnerReference & OwnerName;
 
 /** Where an object lists its owners. */
 export interface OwnerStrategy {
@@ -28,11 +32,14 @@ export interface OwnerStrategy {
 }
 
 export function isSameOwner(a: OwnerName, b: OwnerName): boolean {
-  return a.name === b.name && groupKind(a) === groupKind(b);
+  if (a.name !== b.name || groupKind(a) !== groupKind(b)) return false;
+  // The UID still matches after a cluster has been given another id.
+  if (a.uid && a.uid === b.uid) return true;
+  return (['namespace', 'cluster'] as const).every((part) => !a[part] || !b[part] || a[part] === b[part]);
 }
 
 export function ownerName({ apiVersion, kind, metadata }: KubeObject): OwnerName {
-  return { apiVersion, kind, name: metadata.name };
+  return { apiVersion, kind, name: metadata.name, namespace: metadata.namespace, uid: metadata.uid };
 }
 
 /** Owner references, for objects in the owner's own cluster. */
@@ -44,7 +51,10 @@ export const nativeStrategy: OwnerStrategy = {
     // Earlier controllers stay listed, so that they hear of changes to what they still probe.
     return [...others.map((entry) => (entry.controller ? { ...entry, controller: false } : entry)), ours];
   },
-  observer: (owner) => ({ ...ownerName(owner), uid: ownedBy(owner).uid }),
+  observer(owner) {
+    const { apiVersion, kind, name, uid } = ownedBy(owner);
+    return { apiVersion, kind, name, uid };
+  },
   store: (ownerReferences) => ({ ownerReferences }),
 };
 

@@ -32,7 +32,7 @@ export async function locate(owner: PhaseOwner, phase: string, entry: PhaseObjec
   return { ...entry, object, phase, kind };
 }
 
-async function servedKind(
+export async function servedKind(
   { client }: PhaseOwner,
   object: Unstructured,
 ): Promise<Kind<Unstructured> | undefined> {

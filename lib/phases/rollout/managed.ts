@@ -55,6 +55,8 @@ export function writeObject(owner: PhaseOwner, plan: Plan): Promise<Unstructured
   const attempt = async (isRetry: boolean): Promise<Unstructured> => {
     let live = isRetry ? await client.find(kind, object.metadata) : plan.live;
     if (live && !(await mayWrite(owner, live, plan.collisionProtection))) return live;
+    if (live && !owner.strategy.ownersOf(live).some(({ controller }) => controller))
+      await owner.assertNotDeleted();
 
     const managedFields = live && foldLegacyFields(live);
     if (live && managedFields)

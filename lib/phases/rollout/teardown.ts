@@ -1,17 +1,42 @@
+import { CustomResourceDefinition } from '../../kube/builtin-kinds.ts';
 import { retryingConflicts, unchanged } from '../../kube/conflicts.ts';
 import { hasStatus } from '../../kube/errors.ts';
-import type { KubeObject, Unstructured } from '../../kube/objects.ts';
+import { describeObject, groupOf, type KubeObject, type Unstructured } from '../../kube/objects.ts';
 import { CACHED_FINALIZER } from '../api/names.ts';
 import { isAmong, referenceTo } from '../api/references.ts';
 import type { Phase, PhaseObject } from '../api/schemas.ts';
 import { release } from '../ownership/observers.ts';
 import type { PhaseOwner } from '../ownership/owner.ts';
-import { blaming, isRefusal, PreflightError } from '../status/errors.ts';
-import { type Located, locate } from './locate.ts';
+import { blaming, isRefusal, PreflightError, violation } from '../status/errors.ts';
+import { type Located, locate, servedKind } from './locate.ts';
 
 /** False for an owner that never applied anything, or that was deleted with `--cascade=orphan`. */
-export function needsTeardown({ metadata: { finalizers = [] } }: KubeObject): boolean {
-  return finalizers.includes(CACHED_FINALIZER) && !finalizers.includes('orphan');
+export function needsTeardown(object: KubeObject): boolean {
+  return Boolean(object.metadata.finalizers?.includes(CACHED_FINALIZER)) && !isOrphaning(object);
+}
+
+/** Whether an owner was deleted with `--cascade=orphan`, and the garbage collector has yet to act on that. */
+export function isOrphaning({ metadata }: KubeObject): boolean {
+  return Boolean(metadata.deletionTimestamp && metadata.finalizers?.includes('orphan'));
+}
+
+/**
+ * Takes an orphaning owner off a phase's objects. The garbage collector orphans only the dependents that it has
+ * seen, and later deletes the others: those that are very new, or of a kind that it has just discovered.
+ */
+export async function orphanPhase(owner: PhaseOwner, phase: Phase): Promise<void> {
+  for (const entry of [...(phase.objects ?? []), ...(phase.externalObjects ?? [])]) {
+    try {
+      const { kind, object } = await locate(owner, phase.name, entry);
+      await retryingConflicts(async () => {
+        const live = await owner.client.find(kind, object.metadata);
+        if (live) await release(owner, kind, live);
+      });
+    } catch (error) {
+      // What the controller may not touch is left to the garbage collector.
+      if (!(error instanceof PreflightError || isRefusal(error))) throw error;
+    }
+  }
 }
 
 /**
@@ -35,12 +60,12 @@ export async function teardownPhase(owner: PhaseOwner, phase: Phase): Promise<bo
 
 /** Whether a teardown would delete this object now. One that cannot be read counts as controlled. */
 export async function stillControls(owner: PhaseOwner, object: Unstructured): Promise<boolean> {
-  const located = await locateIfReachable(owner, '', { object });
   try {
+    const located = await locateIfReachable(owner, '', { object });
     const live = located && (await owner.client.find(located.kind, located.object.metadata));
     return live !== undefined && owner.controls(live);
   } catch (error) {
-    if (isRefusal(error)) return true;
+    if (error instanceof PreflightError || isRefusal(error)) return true;
     throw error;
   }
 }
@@ -50,16 +75,18 @@ async function letGo(owner: PhaseOwner, entry: Located, isManaged: boolean): Pro
   const live = await read(owner, entry);
   if (!live) return true;
   if (!owner.controls(live)) {
-    await release(owner, kind, live).catch((error) => {
-      if (!hasStatus(error, 404)) throw error;
-    });
+    await release(owner, kind, live);
     return true;
   }
   // An object may be external to one phase and managed by another, which will delete it.
   if (!isManaged) return true;
 
   await owner.watch([kind]);
-  if (live.metadata.deletionTimestamp) return false;
+  if (live.metadata.deletionTimestamp) {
+    const { finalizers } = live.metadata;
+    owner.context.log.info(`waiting for ${describeObject(live)} to go`, { finalizers });
+    return false;
+  }
   await owner.client.delete(kind, live.metadata, { preconditions: unchanged(live) });
   return (await read(owner, entry))?.metadata.uid !== live.metadata.uid;
 }
@@ -69,10 +96,13 @@ async function read(owner: PhaseOwner, { kind, object }: Located): Promise<Unstr
     return await owner.client.find(kind, object.metadata);
   } catch (error) {
     // An owner that was never allowed to apply an object must still be able to go.
-    const wasApplied = isAmong(owner.object.status?.controllerOf)(referenceTo(object));
-    if (hasStatus(error, 403, 405) && !wasApplied) return undefined;
+    if (isRefusal(error) && hasStatus(error, 403, 404, 405) && !wasApplied(owner, object)) return undefined;
     throw error;
   }
+}
+
+function wasApplied({ object: owner }: PhaseOwner, object: Unstructured): boolean {
+  return isAmong(owner.status?.controllerOf)(referenceTo(object, owner.metadata.namespace));
 }
 
 async function locateIfReachable(
@@ -80,10 +110,32 @@ async function locateIfReachable(
   phase: string,
   entry: PhaseObject,
 ): Promise<Located | undefined> {
+  const object = await inServedVersion(owner, phase, entry.object);
   try {
-    return await locate(owner, phase, entry);
+    return await locate(owner, phase, { ...entry, object });
   } catch (error) {
     if (error instanceof PreflightError) return undefined;
     throw error;
   }
+}
+
+/** An object outlives the version that it was applied in. Only the end of its CRD is the end of it. */
+async function inServedVersion(
+  owner: PhaseOwner,
+  phase: string,
+  object: Unstructured,
+): Promise<Unstructured> {
+  if (!wasApplied(owner, object) || (await servedKind(owner, object))) return object;
+  const group = groupOf(object);
+  const definitions = await blaming(phase, object, () => owner.client.listMetadata(CustomResourceDefinition));
+  for (const { metadata } of definitions.filter(({ metadata }) => metadata.name.endsWith(`.${group}`))) {
+    const spec = (await owner.client.find(CustomResourceDefinition, metadata))?.spec;
+    if (spec?.group !== group || spec.names.kind !== object.kind) continue;
+    for (const { name } of spec.versions.filter(({ served }) => served)) {
+      const moved = { ...object, apiVersion: `${group}/${name}` };
+      if (await servedKind(owner, moved)) return moved;
+    }
+    throw violation(phase, object, `CRD ${metadata.name} serves no version.`);
+  }
+  return object;
 }

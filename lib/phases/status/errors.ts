@@ -62,11 +62,13 @@ export function violation(phase: string, object: KubeObject, text: string): Pref
   return new PreflightError([`Phase ${JSON.stringify(phase)}, ${object.kind} ${pathOf(object)}: ${text}`]);
 }
 
-const REFUSAL_STATUSES = [400, 403, 404, 405, 406, 413, 415, 422];
+const REFUSAL_STATUSES = [400, 403, 405, 406, 413, 415, 422];
 
 /** Whether the same request would fail again. An expired token, a conflict or an overload may pass. */
 export function isRefusal(error: unknown): error is KubeError {
   if (!(error instanceof KubeError)) return false;
+  // A 404 with no `Status` in it comes from a proxy, or from a server that is still loading a CRD.
+  if (error.status === 404) return error.reason === 'NotFound';
   // A field that the schema lacks is answered with a 500.
   return REFUSAL_STATUSES.includes(error.status) || isUntyped(error);
 }

@@ -4,7 +4,7 @@ import { type Result, requeueAfter } from '../../controller/result.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { AdoptionRefusedError, ExternalObjectNotFoundError, PreflightError } from './errors.ts';
 
-/** No event tells of a granted permission, a new CRD or a stranger's object going away. */
+/** No event tells of a granted permission, a new CRD or someone else's object going away. */
 export const MISCONFIGURATION_RETRY_SECONDS = 30;
 
 const EXTERNAL_BACKOFF = { initialSeconds: 10, maxSeconds: 300, forgetSeconds: 600 };
