@@ -12,6 +12,7 @@ import { checked } from './check.ts';
 import { type Cluster, type ClusterProps, resolveClusters } from './clusters.ts';
 import { fromContext, listFromContext } from './context.ts';
 import { type LoadedController, loadControllers } from './controllers.ts';
+import { answerListing } from './listing.ts';
 
 export interface OutboardProps extends NetworkProps, SharedFunctionProps {
   /**
@@ -47,6 +48,10 @@ const RETENTION_DAYS = Object.values(RetentionDays).filter((days) => typeof days
 
 /** Fills in props from context and defaults, and refuses wrong ones before anything is bundled. */
 export function resolveProps(scope: Construct, props: OutboardProps): ResolvedProps {
+  const controllers = loadControllers(
+    props.controllers ?? listFromContext(scope, 'controllers') ?? shippedControllers(),
+  );
+  answerListing(scope, controllers);
   const tracing = props.tracing ?? fromContext(scope, 'tracing');
   return {
     clusters: resolveClusters(listFromContext(scope, 'clusters') ?? props.clusters ?? ['local']),
@@ -57,9 +62,7 @@ export function resolveProps(scope: Construct, props: OutboardProps): ResolvedPr
       tracing: checked('tracing', z.boolean().optional(), tracing, 'true'),
       logRetention: props.logRetention ?? retentionFromContext(scope),
     },
-    controllers: loadControllers(
-      props.controllers ?? listFromContext(scope, 'controllers') ?? shippedControllers(),
-    ),
+    controllers,
   };
 }
 

@@ -17,6 +17,8 @@ export default defineDeclarativeController({
   // A layer may hold any kind, RBAC included.
   rules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }],
   aws: [{ actions: ['ecr:GetAuthorizationToken', 'ecr:GetDownloadUrlForLayer'], resources: ['*'] }],
+  // Outside Kubernetes it only reads.
+  honoursDryRun: true,
   memoryMb: 1024,
 });
 

@@ -68,6 +68,8 @@ export interface ControllerOptions<K extends AnyKind = AnyKind>
   finalizer?: string;
   /** With no `finalize`, call `reconcile` for an object that is being deleted too. @default false */
   reconcileDeleting?: boolean;
+  /** It has no effect outside Kubernetes while `context.dryRun` is true, so it may be previewed. @default false */
+  honoursDryRun?: boolean;
 
   reconcile(object: ObjectOf<K>, context: Context<ObjectOf<K>>): Outcome;
   /** Cleans up before deletion. The finalizer is added before the first reconcile and removed on `done()`. */

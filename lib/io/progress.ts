@@ -13,3 +13,9 @@ export class Progress {
     if (process.stderr.isTTY) process.stderr.write('\r\u001B[K');
   }
 }
+
+const BAR_WIDTH = 24;
+
+export function progressBar(done: number, total: number): string {
+  return `[${'#'.repeat(Math.floor((done / total) * BAR_WIDTH)).padEnd(BAR_WIDTH)}] ${done} of ${total}`;
+}

@@ -12,6 +12,7 @@ import { resourcePath } from '../kube/paths.ts';
 import type { LocalCluster } from '../local/cluster/cluster.ts';
 import { installObjects } from '../local/cluster/install.ts';
 import { REGION } from '../local/stack/aws/account.ts';
+import { isSaved, restoreObjects } from './restore-objects.ts';
 
 const GRANT_LIMIT_MS = 30_000;
 
@@ -28,11 +29,16 @@ export async function installControllers(
     forwarderScript: '',
   };
   const objects = clusterObjects({ description, cluster: cluster.id, region: REGION, queueUrls: {} });
-  await installObjects(cluster.client, extras);
+  await installObjects(
+    cluster.client,
+    extras.filter((object) => !isSaved(object)),
+  );
   await installObjects(
     cluster.client,
     objects.filter(({ metadata }) => metadata.name !== FORWARDER_NAME),
   );
+
+  await restoreObjects(cluster.client, extras.filter(isSaved));
 
   const connections = new Map<Controller, Connection>();
   for (const controller of controllers) {

@@ -7,8 +7,8 @@ import { parseKubeconfig } from '../kube/kubeconfig.ts';
 import { qualifiedName } from '../kube/objects.ts';
 import { TwoLevelCache } from '../runtime/cache.ts';
 import { MemoryQueue } from '../runtime/memory/queue.ts';
+import { runInProcess } from '../runtime/memory/run-in-process.ts';
 import { MemoryKeyTable } from '../runtime/memory/table.ts';
-import { Runner } from '../runtime/running/runner.ts';
 import { RESTLESS_LIMIT } from '../runtime/scheduling/hot-loop.ts';
 import type { Delivery } from '../runtime/scheduling/protocol.ts';
 import { type Handled, type Run, Scheduler } from '../runtime/scheduling/scheduler.ts';
@@ -122,20 +122,15 @@ export class Worker {
     const { controller, connection, now, log, crashRuleFor } = this.#options;
     const rule = crashRuleFor(run.key);
     const crashing = rule && new CrashingConnection(connection, rule);
-    const runner = new Runner({
+    const result = runInProcess(run, {
       controller,
       log,
       now,
       cache: this.#cache,
-      meter: { count: () => undefined, time: () => undefined },
       sendEvents: (keys) => this.wake(keys),
-      clusters: {
-        has: () => true,
-        home: async () => crashing ?? connection,
-        remote: (kubeconfig, source) => new Connection(parseKubeconfig(kubeconfig, source)),
-      },
+      home: async () => crashing ?? connection,
+      remote: (kubeconfig, source) => new Connection(parseKubeconfig(kubeconfig, source)),
     });
-    const result = runner.run(run, controller.settings.timeoutSeconds * 1000);
     return crashing
       ? Promise.race([result, crashing.crashed.then(() => Promise.reject(new Crash()))])
       : result;

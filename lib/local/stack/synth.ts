@@ -36,12 +36,7 @@ interface AssetManifest {
 }
 
 /** Runs the CDK app as the CDK's own command line does, with no AWS account. */
-export async function synthesize({
-  projectDirectory,
-  outdir,
-  context,
-  processes,
-}: SynthOptions): Promise<Assembly> {
+export async function runApp({ projectDirectory, outdir, context, processes }: SynthOptions): Promise<void> {
   const configPath = join(projectDirectory, 'cdk.json');
   const config = existsSync(configPath) ? readJson<{ app?: string; context?: object }>(configPath) : {};
   const env = {
@@ -59,7 +54,11 @@ export async function synthesize({
     ? processes.start('synth', config.app, [], { cwd: projectDirectory, env, shell: true })
     : processes.start('synth', process.execPath, [ownModule('cdk/app')], { cwd: projectDirectory, env });
   if ((await app.exited) !== 0) throw new Error(`the CDK app failed:\n${processes.logTail('synth', 30)}`);
-  return readAssembly(outdir);
+}
+
+export async function synthesize(options: SynthOptions): Promise<Assembly> {
+  await runApp(options);
+  return readAssembly(options.outdir);
 }
 
 export function readAssembly(directory: string): Assembly {

@@ -25,6 +25,8 @@ export interface RunnerOptions {
   meter: Meter;
   sendEvents(keys: readonly (Key & Origin)[]): Promise<void>;
   now?: () => number;
+  /** Only tells the controller so. It is for `clusters` to give connections that cannot write. */
+  dryRun?: boolean;
 }
 
 interface Observed {
@@ -98,7 +100,7 @@ export class Runner {
     base: Pick<RunContext, 'log' | 'signal' | 'deadline'>,
     { writes }: Observed,
   ): Promise<RunContext> {
-    const { controller, clusters, cache, meter, now = Date.now } = this.#options;
+    const { controller, clusters, cache, meter, now = Date.now, dryRun = false } = this.#options;
     const { cluster } = run.key;
     if (!clusters.has(cluster))
       throw new TerminalError(`cluster "${cluster}" is not part of this deployment`);
@@ -111,6 +113,7 @@ export class Runner {
     const client = new Client(await clusters.home(cluster), clientOptions);
     return {
       ...base,
+      ...{ dryRun },
       cluster,
       client,
       cache,

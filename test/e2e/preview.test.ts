@@ -1,0 +1,400 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import {
+  ConfigMap,
+  CustomResourceDefinition,
+  Deployment,
+  defineController,
+  KubeEvent,
+  Namespace,
+  Secret,
+  Service,
+} from 'outboard';
+import { ObjectDeployment, ObjectSet } from 'outboard/phases';
+import { startTestCluster, type TestCluster } from 'outboard/testing';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import manifests, { Manifest } from '../../functions/manifest/controller.ts';
+import objectdeployment from '../../functions/objectdeployment/controller.ts';
+import objectset from '../../functions/objectset/controller.ts';
+import { Connection } from '../../lib/kube/connection.ts';
+import { parseKubeconfig } from '../../lib/kube/kubeconfig.ts';
+import { groupKind } from '../../lib/kube/objects.ts';
+import { changeOf } from '../../lib/preview/changes.ts';
+import { Preview } from '../../lib/preview/index.ts';
+import { SecretMask } from '../../lib/preview/secrets.ts';
+import { TwoLevelCache } from '../../lib/runtime/cache.ts';
+import { runInProcess } from '../../lib/runtime/memory/run-in-process.ts';
+import { logThrough } from '../../lib/runtime/running/log.ts';
+import { restoreObjects } from '../../lib/testing/restore-objects.ts';
+import { essenceOf } from '../../lib/testing/snapshot.ts';
+import recipes, { Recipe } from '../fixtures/recipe-controller.ts';
+import { configMap, crd, manifest, phasesOf, userOf, workload } from '../support/objectsets.ts';
+import { startRegistryStandIn } from '../support/registry-stand-in.ts';
+import { outboard, ROOT } from '../support/run.ts';
+
+const MODULE = join(ROOT, 'test/fixtures/recipe-controller.ts');
+const directory = mkdtempSync(join(tmpdir(), 'outboard-preview-'));
+const SAVED = {
+  apiVersion: Recipe.apiVersion,
+  kind: 'Recipe',
+  metadata: { namespace: 'production', name: 'saved', uid: crypto.randomUUID(), resourceVersion: '987654' },
+  spec: { text: 'from elsewhere' },
+  status: { configMap: 'as it was' },
+};
+
+let cluster: TestCluster;
+beforeAll(async () => {
+  cluster = await startTestCluster({
+    controllers: [recipes, manifests, objectset, objectdeployment],
+    objects: [SAVED],
+  });
+  writeFileSync(join(directory, 'kubeconfig'), cluster.kubeconfig);
+});
+afterAll(async () => {
+  await cluster?.stop();
+  rmSync(directory, { recursive: true });
+});
+
+const keyOf = (kind, { namespace, name }) => ({ cluster: 'local', kind: groupKind(kind), namespace, name });
+const previewOf = async (controller, kind, name) => {
+  const preview = new Preview({
+    controller,
+    cluster: 'local',
+    connect: async () => cluster.client.connection,
+  });
+  return (await preview.run(keyOf(kind, name))).run;
+};
+const summaryOf = ({ changes }) => changes.map(({ verb, kind, name }) => `${verb} ${kind} ${name}`).sort();
+
+/** Writes other than dry runs that the API server has served, by its own count. Its own controllers write no such kinds. */
+async function writesServed() {
+  const metrics = await cluster.client.connection.send({
+    method: 'GET',
+    path: '/metrics',
+    accept: 'text/plain',
+  });
+  const lines = metrics.split('\n').filter((line) => /^apiserver_request_total\{.*dry_run=""/.test(line));
+  const writes = lines.filter((line) =>
+    /resource="(recipes|configmaps|secrets|manifests|objectsets)".*verb="(POST|PUT|PATCH|APPLY|DELETE)"/.test(
+      line,
+    ),
+  );
+  return writes.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+}
+
+test('a test cluster starts with saved objects as they were', async () => {
+  expect(await cluster.client.get(Recipe, SAVED.metadata)).toMatchObject({
+    spec: SAVED.spec,
+    status: SAVED.status,
+  });
+});
+
+describe('a preview predicts exactly what the same code then does', () => {
+  const KINDS = [Recipe, Manifest, ObjectDeployment, ObjectSet, ConfigMap, Secret, Service, Deployment];
+
+  async function objectsIn(namespace) {
+    const lists = await Promise.all(KINDS.map((kind) => cluster.client.list(kind, { namespace })));
+    // A Deployment's own controller writes its status and annotations, at its own pace.
+    const ours = (object) => (object.kind === 'Deployment' ? { ...object, status: undefined } : object);
+    return new Map(lists.flat().map((object) => [`${object.kind}/${object.metadata.name}`, ours(object)]));
+  }
+
+  const comparable = (changes) =>
+    essenceOf(
+      changes
+        .filter(({ namespace }) => namespace !== 'outboard-system')
+        .map(({ verb, kind, name, fields }) => ({
+          verb,
+          kind,
+          name,
+          fields: fields.filter(({ path }) => !/deployment\.kubernetes\.io|clusterIP/.test(path)),
+        }))
+        .sort((a, b) => `${a.kind}${a.name}`.localeCompare(`${b.kind}${b.name}`)),
+    );
+
+  /** Previews one run, makes it, and compares the preview with the difference in the cluster. */
+  async function predicted(controller, kind, name) {
+    const [before, writes] = [await objectsIn(name.namespace), await writesServed()];
+    const run = await previewOf(controller, kind, name);
+    expect(await writesServed()).toBe(writes);
+
+    const key = keyOf(kind, name);
+    const result = await runInProcess(
+      { key, number: 1, failures: 0, trigger: { message: { type: 'event', ...key }, sentAt: 0 } },
+      {
+        controller,
+        log: logThrough(() => undefined),
+        cache: new TwoLevelCache({ memoryBytes: 2 ** 20 }),
+        home: async () => cluster.client.connection,
+      },
+    );
+    const after = await objectsIn(name.namespace);
+    const actual = [...new Set([...before.keys(), ...after.keys()])].flatMap((id) => {
+      const [stored, current] = [before.get(id), after.get(id)];
+      return changeOf({ target: (stored ?? current).metadata, stored, current }, new SecretMask([])) ?? [];
+    });
+    expect([run.outcome, run.error]).toEqual([result.outcome, result.error]);
+    expect(comparable(run.changes)).toEqual(comparable(actual));
+    return summaryOf(run).filter((line) => !line.includes('outboard-watches'));
+  }
+
+  test("for a controller like the scaffold's", async () => {
+    const metadata = { namespace: await cluster.namespace(), name: 'soup' };
+    const step = () => predicted(recipes, Recipe, metadata);
+    await cluster.client.create(Recipe, { metadata, spec: { text: 'leeks' } });
+    expect(await step()).toEqual(['change Recipe.test.outboard.dev soup', 'create ConfigMap soup']);
+    expect(await step()).toEqual([]);
+    await cluster.client.patch(ConfigMap, metadata, { data: { text: 'drift' } });
+    expect(await step()).toEqual(['change ConfigMap soup']);
+  });
+
+  test('for a Manifest', async () => {
+    using registry = await startRegistryStandIn();
+    const metadata = { namespace: await cluster.namespace(), name: 'app' };
+    const step = () => predicted(manifests, Manifest, metadata);
+    const release = (...entries) => {
+      const objects = entries.map(({ object }) => ({
+        ...object,
+        metadata: { ...object.metadata, namespace: metadata.namespace },
+      }));
+      const source = {
+        type: 'oci-ref',
+        ...registry.add(objects.map((each) => JSON.stringify(each)).join('\n---\n')),
+      };
+      return cluster.client.apply(Manifest, {
+        metadata,
+        spec: { remote: false, install: { name: 'raw-manifest', source } },
+      });
+    };
+    const owner = 'change Manifest.operator.kyma-project.io app';
+    await release(configMap('kept'), configMap('dropped'));
+    expect(await step()).toEqual([owner, 'create ConfigMap dropped', 'create ConfigMap kept']);
+    expect(await step()).toEqual([]);
+    await release(configMap('kept', { data: { name: 'new' } }), configMap('added'));
+    expect(await step()).toEqual([
+      'change ConfigMap kept',
+      owner,
+      'create ConfigMap added',
+      'delete ConfigMap dropped',
+    ]);
+    await cluster.client.delete(Manifest, metadata);
+    expect(await step()).toEqual(expect.arrayContaining(['delete ConfigMap added', 'delete ConfigMap kept']));
+  });
+
+  test('for ObjectSets', async () => {
+    const user = userOf(cluster.client, await cluster.namespace());
+    const step = (name) => predicted(objectset, ObjectSet, user.key(name));
+    const set = (name) => `change ObjectSet.package-operator.run ${name}`;
+    await user.createSet('one', { phases: phasesOf([[configMap('a'), configMap('b')], [workload('web')]]) });
+    expect(await step('one')).toEqual([
+      set('one'),
+      'create ConfigMap a',
+      'create ConfigMap b',
+      'create Deployment.apps web',
+    ]);
+    await user.createSet('two', {
+      previous: [{ name: 'one' }],
+      phases: phasesOf([[configMap('a', { data: { n: '2' } })]]),
+    });
+    expect(await step('two')).toEqual(['change ConfigMap a', set('two')]);
+    await user.setState('one', 'Archived');
+    expect(await step('one')).toEqual([
+      'change ConfigMap a',
+      set('one'),
+      'delete ConfigMap b',
+      'delete Deployment.apps web',
+    ]);
+
+    await user.deploy([[configMap('c')]]);
+    expect(await predicted(objectdeployment, ObjectDeployment, user.key('app'))).toHaveLength(2);
+  });
+
+  test('for a run that writes one object several times, and reads what it wrote', async () => {
+    const namespace = await cluster.namespace();
+    const at = (name) => ({ namespace, name });
+    await cluster.client.create(Recipe, { metadata: at('busy'), spec: { text: '' } });
+    for (const name of ['old', 'edited', 'renewed'])
+      await cluster.client.create(ConfigMap, {
+        metadata: { ...at(name), labels: { set: 'x' } },
+        data: { a: '1' },
+      });
+    const busy = defineController({
+      name: 'busy',
+      for: Recipe,
+      async reconcile(_recipe, { client, setStatus }) {
+        const made = await client.create(ConfigMap, { metadata: { ...at('made'), labels: { set: 'x' } } });
+        await client.update(ConfigMap, { ...made, data: { a: '1' } });
+        await expect(client.update(ConfigMap, { ...made, data: {} })).rejects.toMatchObject({ status: 409 });
+        await client.apply(ConfigMap, { metadata: at('made'), data: { b: '2' } });
+        await client.patch(ConfigMap, at('edited'), { data: { b: '2' } });
+        await client.apply(ConfigMap, { metadata: at('edited'), data: { c: '3', d: '4' } });
+        await client.apply(ConfigMap, { metadata: at('edited'), data: { c: '3' } });
+        await expect(client.patch(ConfigMap, at('edited'), { data: { 'a b': '' } })).rejects.toMatchObject({
+          status: 422,
+        });
+        await client.delete(ConfigMap, at('old'));
+        await client.delete(ConfigMap, at('renewed'));
+        await client.create(ConfigMap, { metadata: at('renewed'), data: { a: '2' } });
+        const listed = await client.list(ConfigMap, { namespace, selector: { matchLabels: { set: 'x' } } });
+        const seen = listed
+          .map(({ metadata, data }) => `${metadata.name}:${Object.keys(data).sort()}`)
+          .sort();
+        await setStatus({ configMap: `${seen} ${await client.find(ConfigMap, at('old'))}` });
+      },
+    });
+    expect(await predicted(busy, Recipe, at('busy'))).toHaveLength(5);
+    expect((await cluster.client.get(Recipe, at('busy'))).status.configMap).toBe(
+      'edited:a,b,c,made:a,b undefined',
+    );
+  });
+});
+
+test('objects in a new namespace, or of a new kind, are shown though the server cannot try them', async () => {
+  const namespace = await cluster.namespace();
+  const { object: definition } = crd('previewed.example.com');
+  const { object: widget } = manifest('previewed.example.com/v1', 'Widget', 'w', { metadata: { namespace } });
+  await cluster.client.create(Recipe, { metadata: { namespace, name: 'r' }, spec: { text: '' } });
+  const founder = defineController({
+    name: 'founder',
+    for: Recipe,
+    async reconcile(_recipe, { client }) {
+      await client.apply(Namespace, { metadata: { name: 'previewed' } });
+      await client.apply(ConfigMap, { metadata: { namespace: 'previewed', name: 'inside' } });
+      await client.apply(CustomResourceDefinition, definition);
+      await client.apply(await client.kindOf(widget), widget);
+    },
+  });
+  const { error, changes } = await previewOf(founder, Recipe, { namespace, name: 'r' });
+  expect(error).toBeUndefined();
+  expect(changes.map(({ unchecked }) => unchecked)).toEqual([
+    undefined,
+    'its Namespace is new',
+    undefined,
+    'its CRD is new',
+  ]);
+  expect(await cluster.client.find(Namespace, { name: 'previewed' })).toBeUndefined();
+});
+
+test('nothing that a controller can reach writes: not another client, the bare connection, or an Event', async () => {
+  const namespace = await cluster.namespace();
+  const at = (name) => ({ namespace, name });
+  await cluster.client.create(Recipe, { metadata: at('r'), spec: { text: '' } });
+  await cluster.client.create(ConfigMap, { metadata: at('precious') });
+  const path = `/api/v1/namespaces/${namespace}/configmaps`;
+  const writer = defineController({
+    name: 'writer',
+    for: Recipe,
+    async reconcile(_recipe, { client, connect, event, dryRun }) {
+      expect(dryRun).toBe(true);
+      await event('Warning', 'Tried', 'it');
+      const elsewhere = cluster.kubeconfig.replace(/https:[/\d.:]+/, '$&/');
+      expect(new Connection(parseKubeconfig(elsewhere, 'it')).id).not.toBe(client.connection.id);
+      await connect(elsewhere, 'the edge').create(ConfigMap, { metadata: at('remote') });
+      await client.connection.send({ method: 'DELETE', path: `${path}/precious`, body: '{}' });
+      (
+        await client.connection.stream({ method: 'POST', path, body: '{"metadata":{"name":"streamed"}}' })
+      ).resume();
+      throw new Error('the end');
+    },
+  });
+  const run = await previewOf(writer, Recipe, at('r'));
+  expect(run).toMatchObject({
+    error: 'the end',
+    changes: [{ verb: 'delete' }, { name: 'remote', cluster: 'the edge' }],
+  });
+  expect((await cluster.client.list(ConfigMap, { namespace })).map(({ metadata }) => metadata.name)).toEqual([
+    'precious',
+  ]);
+  expect(await cluster.client.list(KubeEvent, { namespace })).toEqual([]);
+});
+
+describe('the command', () => {
+  const labels = { menu: 'lunch' };
+  const preview = (args, env = {}) =>
+    outboard(['preview', ...args, '--cluster', 'local'], {
+      cwd: directory,
+      env: { KUBECONFIG: join(directory, 'kubeconfig'), ...env },
+    });
+  let namespace: string;
+
+  beforeAll(async () => {
+    namespace = await cluster.namespace();
+    await cluster.client.create(Secret, {
+      metadata: { namespace, name: 'key' },
+      stringData: { token: 'hunter2-hunter2' },
+    });
+    for (const name of ['a', 'b', 'c', 'd'])
+      await cluster.client.create(Recipe, { metadata: { namespace, name, labels }, spec: { text: name } });
+    await cluster.client.create(Recipe, {
+      metadata: { namespace, name: 'secret' },
+      spec: { text: '', secret: 'key' },
+    });
+    await cluster.settled({ allowFailures: true });
+  });
+
+  test("finds the app's controllers with their environment, groups the changes, and exits with 1", async () => {
+    const controllers = [{ controller: MODULE, environment: { RELEASE: 'next' } }, 'workspace'];
+    writeFileSync(
+      join(directory, 'cdk.json'),
+      JSON.stringify({ context: { 'outboard:controllers': controllers } }),
+    );
+    const { code, stdout, stderr } = await preview(['-l', 'menu=lunch']);
+    expect(stderr).toContain('Not previewing workspace: it declares infrastructure');
+    expect(stderr).not.toContain('differs from the code');
+    expect([code, stdout]).toEqual([
+      1,
+      `recipe: Recipe.test.outboard.dev ${namespace}/a, ${namespace}/b, ${namespace}/c and 1 more, each like the first
+  change ConfigMap ${namespace}/a
+    + .data.format: "2"
+
+4 of 4 objects would change; 0 would fail
+`,
+    ]);
+  });
+
+  test('exits with 0 when nothing would change, and with 2 when it cannot tell', async () => {
+    const { code, stdout } = await preview([MODULE, '-l', 'menu', '--sample', '2', '--json']);
+    expect([code, JSON.parse(stdout)]).toMatchObject([
+      0,
+      { objects: 2, changed: 0, runs: [{ name: 'a' }, { name: 'c' }] },
+    ]);
+    expect(await preview([MODULE, '--key', `${namespace}/typo`])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('typo'),
+    });
+  });
+
+  test("saves a failing run's objects, with no Secret's value, and they fail again in a test", async () => {
+    const file = join(directory, 'case.json');
+    const { code, stdout } = await preview([MODULE, '--key', `${namespace}/secret`, '--save', file], {
+      RELEASE: 'next',
+    });
+    expect(code).toBe(2);
+    expect(stdout).toContain('fail: cannot use hidden-1');
+    const saved = readFileSync(file, 'utf8');
+    expect(stdout + saved).not.toMatch(new RegExp(`hunter2|${btoa('hunter2-hunter2')}`));
+
+    await restoreObjects(cluster.client, JSON.parse(saved.replaceAll(namespace, 'replayed')));
+    vi.stubEnv('RELEASE', 'next');
+    onTestFinished(() => vi.unstubAllEnvs());
+    await expect(cluster.settled()).rejects.toThrow('replayed/secret: cannot use hidden-1');
+  });
+
+  test('restored objects keep their owners, so that a settled key has nothing to change', async () => {
+    const previewer = new Preview({
+      controller: recipes,
+      cluster: 'local',
+      connect: async () => cluster.client.connection,
+    });
+    const objects = await (await previewer.run(keyOf(Recipe, { namespace, name: 'a' }))).objectsRead();
+    await restoreObjects(
+      cluster.client,
+      JSON.parse(JSON.stringify(objects).replaceAll(namespace, 'restored')),
+    );
+    expect(await previewOf(recipes, Recipe, { namespace: 'restored', name: 'a' })).toMatchObject({
+      outcome: 'success',
+      changes: [],
+    });
+  });
+});
