@@ -1,6 +1,6 @@
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { gzipSync, zstdCompressSync } from 'node:zlib';
 import * as fc from 'fast-check';
 import { dump } from 'js-yaml';
@@ -25,7 +25,6 @@ const SAME_AS_KUBECTL = {
   scalars: `${head()}spec:\n${SCALARS.map((text) => `  - ${text}\n`).join('')}  -\n`,
   keys: `${head()}spec: {80: a, on: b, 0x10: c, 1.5: d, "no": e, __proto__: {x: 1}, 2001-12-14: f}\n`,
   tags: `${head()}spec: [!!str 12, !!int "12", !!float 1, !!bool "yes", !!null "", !!binary aGk=, !custom 12, !!set {a, b}]\n`,
-  'duplicate keys': `${head()}spec:\n  a: 1\n  a: 2\n`,
   'anchors and merges': `${head()}one: &one {a: 1, b: 1}\ntwo: &two {b: 2, c: &c [2]}\nspec:\n  after: {<<: *one, a: 9}\n  before: {a: 9, <<: *one}\n  both: {<<: [*one, *two]}\n  quoted: {"<<": *c}\n`,
   'block scalars': `${head()}spec:\n  a: |+\n    x\n\n  b: >-\n    x\n    y\n\n    z\n  c: |2\n      x\n    ---\n  d: |\n    no last line feed`,
   'brackets and quotes at any indentation': `${head()}spec:\n  a: [\n    1,\n  2\n  ]\n  b: {\n"c": 1\n}\n  d: "x\n  y"\n  e: 'x\nz'\n`,
@@ -47,7 +46,7 @@ const REFUSED_LIKE_KUBECTL = {
   'a tab': [`${head()}---\n${head()}spec:\n\ta: 1\n`, /document 2 \(line 11\): bad YAML: tab/],
   'an open bracket': [
     `${head()}spec: [1,\nother: 2\n`,
-    /document 1 \(line 6\): bad YAML: a bracket or a quote/,
+    /document 1 \(line 5\): bad YAML: a bracket or a quote .* not closed, at: spec: \[1,$/,
   ],
   'no kind': [
     `---\n${head()}---\napiVersion: v1\nmetadata: {name: a}\n`,
@@ -57,10 +56,10 @@ const REFUSED_LIKE_KUBECTL = {
   'a sequence': ['- a\n', /not a mapping/],
   'an anchor of another document': [
     `${head()}a: &a 1\n---\n${head()}b: *a\n`,
-    /document 2 \(line 11\): an alias/,
+    /document 2 \(line 11\): bad YAML: an alias/,
   ],
   'a cycle': [`${head()}a: &a [*a]\n`, /an alias has no complete anchor/],
-  infinity: [`${head()}spec: .inf\n`, /line 5\): JSON has no .inf/],
+  infinity: [`${head()}spec: .inf\n`, /line 5\): bad YAML: JSON has no .inf/],
   'a null key': [`${head()}spec: {~: 1}\n`, /a key must be/],
   'cut JSON': [json('a').slice(0, -1), /document 1 .*bad YAML/],
 };
@@ -97,11 +96,27 @@ describe('a layer', () => {
     ['apiVersion: v1\nkind: Pod\nmetadata: {generateName: a}\n', 'the Pod has no metadata.name'],
     ['kind: Pod\nmetadata: {name: a}\n', 'the Pod has no apiVersion'],
     [head('12'), 'metadata.name of the Thing is not text'],
-    [head('../b'), 'is not a valid name'],
-    [`${head()}  labels: [a]\n`, 'metadata.labels of Thing a is not a mapping'],
+    [
+      `# one\n# two\n${head('../b')}`,
+      '(line 6): metadata.name of the Thing is not a valid name, at: name: ../b',
+    ],
+    [`${json('a')}\n${json('b/c')}`, 'document 2 (line 12): metadata.name of the Thing is not a valid name'],
+    [
+      `${head()}---\n${head().replace('Thing', 'A thing')}`,
+      '(line 7): its kind is not a valid one, at: kind: A thing',
+    ],
+    [`${head()}a: [\n]\nb: 1\n c: 2\n`, /\(line 8\): bad YAML: bad indentation.*, at: c: 2/],
+    [`${head()}a: [\n]\nb: "x\nc: 2\n`, /\(line 7\): bad YAML: a bracket or a quote/],
+    [`${head()}spec:\n  a: 1\n  "a": 2\n`, '(line 7): bad YAML: the key "a" is repeated, at: "a": 2'],
+    [
+      head() + head('b'),
+      '(line 5): bad YAML: the key "apiVersion" is repeated; is a "---" missing before it?',
+    ],
+    [json('a').replace('"a"', '"a",\n"name": "b"'), '(line 6): bad JSON: the key "name" is repeated'],
+    [`${head()}  labels: [a]\n`, '(line 5): metadata.labels of the Thing is not a mapping, at: labels: [a]'],
     [
       `kind: List\nitems:\n- ${JSON.stringify(JSON.parse(json('a')))}\n- {kind: List, items: [3]}\n`,
-      'document 1 (line 1), item 2, item 1',
+      'document 1 (line 4): item 2: item 1: it is not a mapping',
     ],
     [Buffer.from(`${head()}spec: café\n`, 'latin1'), 'save the file as UTF-8'],
     [Buffer.from(head(), 'utf16le'), 'UTF-16 with a byte-order mark'],
@@ -109,7 +124,7 @@ describe('a layer', () => {
     await expect(parseObjects(content)).rejects.toThrow(message);
   });
 
-  test('is never quoted in an error', async () => {
+  test('never has a Secret quoted in an error', async () => {
     for (const value of [
       '"hunter2',
       '*hunter2',
@@ -118,9 +133,18 @@ describe('a layer', () => {
       '!hunter2^ x',
       '[hunter2',
     ]) {
-      const error = await parseObjects(`${head()}password: ${value}\nnext: 1\n`).catch((thrown) => thrown);
-      expect(error.name).toBe('LayerError');
-      expect(error.message).not.toContain('hunter2');
+      const secret = head().replace('Thing', 'Secret');
+      const line = `password: ${value}\nnext: 1\n`;
+      for (const text of [
+        secret + line,
+        line + secret,
+        `${secret}---\n${line}`,
+        `${head()}${secret}${line}`,
+      ]) {
+        const error = await parseObjects(text).catch((thrown) => thrown);
+        expect(error.name).toBe('LayerError');
+        expect(error.message).not.toContain('hunter2');
+      }
     }
   });
 
@@ -149,6 +173,42 @@ describe('a layer', () => {
       await expect(parseObjects(zstdCompressSync(blob).subarray(0, -3))).rejects.toThrow('not valid zstd');
     }
     await expect(parseObjects(blobs[1].subarray(0, blobs[1].indexOf('kind:')))).rejects.toThrow(/tar/);
+  });
+});
+
+describe('a tar', () => {
+  async function tarOf(files, links = {}) {
+    const root = mkdtempSync(join(directory, 'tar-'));
+    for (const [path, text] of Object.entries(files)) {
+      mkdirSync(dirname(join(root, path)), { recursive: true });
+      writeFileSync(join(root, path), text);
+    }
+    for (const [path, target] of Object.entries(links)) symlinkSync(target, join(root, path));
+    const paths = Object.keys({ ...files, ...links }).map((path) => `./${path}`);
+    await run('tar', ['-czf', `${root}.tgz`, ...paths], { cwd: root });
+    return readFileSync(`${root}.tgz`);
+  }
+
+  test('means every YAML and JSON file, in path order', async () => {
+    const files = {
+      'README.md': '# text',
+      'z.yaml': head('z'),
+      'b/c.JSON': json('c'),
+      'a.yml': head('a'),
+      d: head('d'),
+    };
+    expect(await names(await tarOf(files, { 'b/d.yaml': '../d' }))).toEqual(['a', 'c', 'd', 'z']);
+    expect(await names(await tarOf({ manifest: head('alone') }))).toEqual(['alone']);
+  });
+
+  test.each([
+    [{ 'a.yaml': head(), 'app/Chart.yaml': '' }, {}, /holds app.Chart.yaml.*type helm-chart/],
+    [{ 'a.yaml': head(), 'kustomization.yml': '' }, {}, /holds kustomization.yml.*type kustomize/],
+    [{ 'a.yaml': head(), 'b/c.yaml': 'a: 1' }, {}, 'b/c.yaml: document 1 (line 1): it has no kind'],
+    [{ 'a.txt': head(), 'b.txt': head() }, {}, 'holds no .yaml'],
+    [{ 'a.yaml': head() }, { 'b.yaml': '../outside.yaml' }, 'b.yaml is a link to no file of the tar'],
+  ])('is refused with its cause: %#', async (files, links, message) => {
+    await expect(parseObjects(await tarOf(files, links))).rejects.toThrow(message);
   });
 });
 
@@ -233,7 +293,7 @@ test('input past each limit is refused in a process whose heap is capped', async
     gzipBomb: expect.stringContaining('64 MB'),
     zstdBomb: expect.stringContaining('64 MB'),
     objects: expect.stringMatching(/document 10001 .*10,000 objects/),
-    listItems: expect.stringMatching(/item 10001: .*10,000 objects/),
+    listItems: expect.stringMatching(/line 10004\): item 10001: .*10,000 objects/),
     emptyDocuments: expect.stringContaining('100,000 documents'),
     aliases: expect.stringContaining('4,000,000 values'),
     aliasedText: expect.stringContaining('64 MB unpacked, with its aliases'),

@@ -3,6 +3,7 @@ import { Secret } from '../../kube/builtin-kinds.ts';
 import type { Client } from '../../kube/client.ts';
 import type { KubeObject, Unstructured } from '../../kube/objects.ts';
 import { formatSelector, type LabelSelector } from '../../kube/selectors.ts';
+import { Budget } from './input/limits.ts';
 import { credentialFor } from './oci/credentials.ts';
 import { parseRepository } from './oci/reference.ts';
 
@@ -49,8 +50,11 @@ const pulling = new Map<string, Promise<unknown>>();
 
 /** The objects in YAML or JSON, raw, compressed or in a tar, read as `kubectl apply -f` reads them. */
 export async function parseObjects(content: string | Uint8Array): Promise<Unstructured[]> {
-  const { parseLayer } = await import('./input/parse.ts');
-  return parseLayer(Buffer.isBuffer(content) ? content : Buffer.from(content));
+  const [{ unpack }, { parseFiles }] = await Promise.all([
+    import('./input/unpack.ts'),
+    import('./input/parse.ts'),
+  ]);
+  return parseFiles(await unpack(Buffer.isBuffer(content) ? content : Buffer.from(content), new Budget()));
 }
 
 /** A layer in an OCI registry. While it is in use it stays in the cache, and the registry is not asked again. */
@@ -70,7 +74,8 @@ export async function ociLayer(source: OciSource, context: RunContext): Promise<
     );
   }
   const credential = credentialFor(repository, secrets);
-  const key = `layer/v1/${repository.origin}/${repository.path}@${digest}/${credential?.identity ?? 'anonymous'}`;
+  // Version 1 holds only a tar's first file, and lets a repeated key pass.
+  const key = `layer/v2/${repository.origin}/${repository.path}@${digest}/${credential?.identity ?? 'anonymous'}`;
   const layerOf = (objects: Unstructured[]): Layer => ({
     ref: digest,
     objects,

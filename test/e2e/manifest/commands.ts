@@ -75,7 +75,7 @@ export function commandScenarios(runtime) {
     const good = save('good.yaml', layerOf([configMap({ name: 'a' })]));
     const cases = [
       [['absent.yaml', 'app', '--name', 'app'], 'cannot read absent.yaml: there is no such file'],
-      [[save('bad.yaml', 'kind: [\n'), 'app', '--name', 'app'], 'bad.yaml: document 1 (line 2): bad YAML'],
+      [[save('bad.yaml', 'kind: [\n'), 'app', '--name', 'app'], 'bad.yaml: document 1 (line 1): bad YAML'],
       [[save('empty.yaml', ''), 'app', '--name', 'app'], 'holds no objects'],
       [[good, 'App:v1', '--name', 'app'], '"App:v1" is not a repository'],
       [[good, 'app', '--name', 'My App'], '--name takes lower-case letters'],

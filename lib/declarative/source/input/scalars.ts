@@ -1,5 +1,5 @@
+import { NOT_RESOLVED } from 'js-yaml';
 import { exactInteger } from '../../../kube/json.ts';
-import { LayerError } from './limits.ts';
 
 // kubectl reads YAML 1.1 as Go's library does, which is neither of the YAML standards: dates and
 // sexagesimals stay text, `089` is a number, and underscores may stand anywhere in one.
@@ -18,11 +18,11 @@ const FLOAT = /^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)(e[-+]?[0-9]+)?$/i;
 /** Longer than any number that fits a float. */
 const MAX_NUMBER_LENGTH = 400;
 
-/** What an unquoted scalar means. */
+/** What an unquoted scalar means. NaN stands for each number that JSON lacks. */
 export function plainScalar(text: string): unknown {
   if (text.length <= 5 && WORDS.has(text)) return WORDS.get(text);
   if (!/^[-+.0-9]/.test(text) || text.length > MAX_NUMBER_LENGTH) return text;
-  if (NOT_FINITE.test(text)) throw new LayerError(`JSON has no ${text}; put it in quotes`);
+  if (NOT_FINITE.test(text)) return Number.NaN;
   const compact = text.startsWith('.') ? text.replace(/(?<=\d)_(?=\d)/g, '') : text.replaceAll('_', '');
   const [, sign, digits] = INTEGER.exec(compact) ?? [];
   if (digits) {
@@ -33,13 +33,10 @@ export function plainScalar(text: string): unknown {
   return FLOAT.test(compact) && Number.isFinite(Number(compact)) ? Number(compact) : text;
 }
 
-/** What a scalar with a tag, such as `!!str`, means. An unknown tag leaves text. */
-export function taggedScalar(tag: string, text: string): unknown {
-  const type = /^(?:!!|!<tag:yaml\.org,2002:)(\w+)/.exec(tag)?.[1];
-  if (type === 'binary') {
-    if (!/^[A-Za-z0-9+/\r\n]*[=\r\n]*$/.test(text)) throw new LayerError('a !!binary value is not base64');
-    return Buffer.from(text, 'base64').toString();
-  }
+/** What a scalar with a tag means: `type` is `int` for `!!int`. An unknown tag leaves text. */
+export function taggedScalar(type: string, text: string): unknown {
+  if (type === 'binary')
+    return /^[A-Za-z0-9+/\r\n]*[=\r\n]*$/.test(text) ? Buffer.from(text, 'base64').toString() : NOT_RESOLVED;
   if (type !== 'int' && type !== 'float' && type !== 'bool' && type !== 'null') return text;
   const value = plainScalar(text);
   const isNumber = typeof value === 'number' || (typeof value === 'object' && value !== null);
@@ -49,14 +46,12 @@ export function taggedScalar(tag: string, text: string): unknown {
     bool: typeof value === 'boolean',
     null: value === null,
   };
-  if (!fits[type]) throw new LayerError(`a value does not fit its tag !!${type}`);
-  return value;
+  return fits[type] ? value : NOT_RESOLVED;
 }
 
 /** JSON has only text for keys, so `80:` becomes "80", and `on:` becomes "true". */
-export function keyOf(value: unknown): string {
+export function keyOf(value: unknown): string | undefined {
   if (typeof value === 'string') return value;
-  const text = JSON.stringify(value);
-  if (!/^[-0-9tf]/.test(text)) throw new LayerError('a key must be text, a number or a boolean');
-  return text;
+  const isScalar = value !== null && !(value instanceof Object) && !Number.isNaN(value);
+  return isScalar ? JSON.stringify(value) : undefined;
 }

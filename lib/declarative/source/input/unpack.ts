@@ -1,81 +1,97 @@
+import { posix } from 'node:path';
 import { promisify } from 'node:util';
-import { gunzip, zstdDecompress } from 'node:zlib';
+import { gunzip, gzipSync, type Zlib, zstdDecompress } from 'node:zlib';
 import { messageOf } from '../../../kube/errors.ts';
-import { LayerError, MAX_LAYER_BYTES, TOO_LARGE } from './limits.ts';
+import { type Budget, LayerError, MAX_FILES, MAX_LAYER_BYTES, TOO_LARGE } from './limits.ts';
 
-const COMPRESSIONS = [
-  { name: 'gzip', magic: Buffer.from([0x1f, 0x8b]), expand: promisify(gunzip) },
-  { name: 'zstd', magic: Buffer.from([0x28, 0xb5, 0x2f, 0xfd]), expand: promisify(zstdDecompress) },
-];
-const TAR_MAGIC_OFFSET = 257;
+/** Contents by relative path. A blob that is no tar is one file, whose path may be empty. */
+export type Files = Map<string, Buffer>;
 
-/** The manifest in a blob that is raw or a tar, and perhaps compressed. Its bytes tell which. */
-export async function unpack(blob: Buffer): Promise<Buffer> {
-  if (blob.length > MAX_LAYER_BYTES) throw new LayerError(TOO_LARGE);
-  const content = await decompress(blob);
-  const magic = content.toString('latin1', TAR_MAGIC_OFFSET, TAR_MAGIC_OFFSET + 8);
-  // POSIX and GNU. Both hold a NUL, which no YAML does.
-  return magic === 'ustar\u000000' || magic === 'ustar  \0' ? firstFileOf(content) : content;
-}
+export const MANIFEST_FILE = /\.(ya?ml|json)$/i;
+
+const LIMITED = { maxOutputLength: MAX_LAYER_BYTES, chunkSize: 256 * 1024 };
+const COMPRESSIONS = new Map([
+  ['1f8b08', { name: 'gzip', expand: (blob: Buffer) => promisify(gunzip)(blob, LIMITED) }],
+  ['28b52f', { name: 'zstd', expand: unzstd }],
+]);
 
 export function isCompressed(blob: Buffer): boolean {
-  return formatOf(blob) !== undefined;
+  return COMPRESSIONS.has(blob.toString('hex', 0, 3));
 }
 
-function formatOf(blob: Buffer): (typeof COMPRESSIONS)[number] | undefined {
-  return COMPRESSIONS.find(({ magic }) => magic.equals(blob.subarray(0, magic.length)));
+/** The files in a blob that is raw or a tar, and perhaps compressed. Its bytes tell which. */
+export async function unpack(blob: Buffer, budget: Budget, name = ''): Promise<Files> {
+  const format = COMPRESSIONS.get(blob.toString('hex', 0, 3));
+  const content =
+    (await format?.expand(blob).catch((error) => {
+      const isLarge = error.code === 'ERR_BUFFER_TOO_LARGE';
+      throw new LayerError(isLarge ? TOO_LARGE : `the layer is not valid ${format.name}: ${error.message}`);
+    })) ?? blob;
+  budget.unpack(content.length);
+  // POSIX and GNU. Both hold a NUL, which no YAML does.
+  const isTar = ['ustar\u000000', 'ustar  \0'].includes(content.toString('latin1', 257, 265));
+  return isTar ? untar(content, budget) : new Map([[name && insidePath(name), content]]);
 }
 
-async function decompress(blob: Buffer): Promise<Buffer> {
-  const format = formatOf(blob);
-  if (!format) return blob;
-  let content: Buffer;
+/** A tar.gz that depends on nothing but the paths and the contents, so that equal files get one digest. */
+export async function pack(files: Files): Promise<Buffer> {
+  const { create, WriteEntry } = await import('tar/core');
+  const entries = inPathOrder(files).map(
+    ([path, content]) => new WriteEntry({ path, mode: 0o644, mtime: new Date(0) }, content),
+  );
+  return gzipSync(await new Response(create({}, entries)).arrayBuffer());
+}
+
+export function inPathOrder(files: Files): [string, Buffer][] {
+  return [...files].sort(([a], [b]) => (a < b ? -1 : 1));
+}
+
+/** A path in its shortest form, with `.` for the top. */
+export function insidePath(path: string): string {
+  const normal = posix.join('.', path, '.');
+  if (/(^|[/\\])\.\.($|[/\\])|\0/.test(normal))
+    throw new LayerError(`the path ${JSON.stringify(path)} leads out of the artifact`);
+  return normal;
+}
+
+/**
+ * Node takes a frame that is cut short for a whole one, and a part of a layer would prune the rest.
+ * Only a whole frame leaves a byte after it unread.
+ */
+async function unzstd(blob: Buffer): Promise<Buffer> {
+  const options = { ...LIMITED, info: true };
+  const result: unknown = await promisify(zstdDecompress)(Buffer.concat([blob, Buffer.alloc(1)]), options);
+  const { buffer, engine } = result as { buffer: Buffer; engine: Zlib };
+  if (engine.bytesWritten !== blob.length) throw new Error('it must be one complete frame');
+  return buffer;
+}
+
+async function untar(archive: Buffer, budget: Budget): Promise<Files> {
+  const { entries } = await import('tar/core');
+  const files: Files = new Map();
+  const links = new Map<string, string>();
   try {
-    content = await format.expand(blob, { maxOutputLength: MAX_LAYER_BYTES, chunkSize: 256 * 1024 });
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE') throw new LayerError(TOO_LARGE);
-    throw new LayerError(`the layer is not valid ${format.name}: ${messageOf(error)}`);
-  }
-  // Node's zstd takes a frame that is cut short for a whole one, and a part of a layer would prune the rest.
-  if (format.name === 'zstd' && !isOneZstdFrame(blob))
-    throw new LayerError('the layer is not valid zstd: it must be one complete frame');
-  return content;
-}
-
-/** Walks the block headers of a frame, as RFC 8878 lays them out. */
-function isOneZstdFrame(blob: Buffer): boolean {
-  const descriptor = blob[4] ?? 0;
-  const singleSegment = (descriptor >> 5) & 1;
-  const contentSizeBytes = [singleSegment, 2, 4, 8][descriptor >> 6] ?? 0;
-  const dictionaryBytes = [0, 1, 2, 4][descriptor & 3] ?? 0;
-  const checksumBytes = descriptor & 4;
-  let offset = 5 + (1 - singleSegment) + dictionaryBytes + contentSizeBytes;
-  while (offset + 3 <= blob.length) {
-    const header = blob.readUIntLE(offset, 3);
-    const isRunOfOneByte = ((header >> 1) & 3) === 1;
-    offset += 3 + (isRunOfOneByte ? 1 : header >> 3);
-    if (header & 1) return offset + checksumBytes === blob.length;
-  }
-  return false;
-}
-
-async function firstFileOf(archive: Buffer): Promise<Buffer> {
-  const { Parser } = await import('tar/core');
-  const parser = new Parser({ strict: true });
-  parser.push(archive);
-  parser.end();
-  let chunks: Uint8Array[] | undefined;
-  try {
-    for (let event = parser.next(); event; event = parser.next()) {
-      if (event.type === 'entry') {
-        // macOS stores a file's attributes beside it, under this prefix.
-        const isAttributes = /(^|\/)\._[^/]*$/.test(event.entry.path);
-        if (/^(Old)?File$/.test(event.entry.type) && !isAttributes) chunks = [];
-      } else if (event.type === 'body') chunks?.push(event.data);
-      else if (event.type === 'entryEnd' && chunks) return Buffer.concat(chunks);
+    for await (const entry of entries(archive, { strict: true })) {
+      const path = insidePath(entry.path);
+      // macOS stores a file's attributes beside it, under this prefix.
+      if (posix.basename(path).startsWith('._')) continue;
+      if (entry.type.endsWith('File')) files.set(path, Buffer.from(await entry.bytes()));
+      else if (entry.type === 'Link') links.set(path, posix.join('.', entry.linkpath ?? ''));
+      else if (entry.type === 'SymbolicLink') links.set(path, posix.join(path, '..', entry.linkpath ?? ''));
+      if (files.size + links.size > MAX_FILES)
+        throw new LayerError('the tar is over the limit of 20,000 files');
     }
   } catch (error) {
-    throw new LayerError(`the layer is not a valid tar: ${messageOf(error)}`);
+    throw error instanceof LayerError
+      ? error
+      : new LayerError(`the layer is not a valid tar: ${messageOf(error)}`);
   }
-  throw new LayerError('the layer is a tar that holds no complete file');
+  // A link becomes a copy, so nothing that is written to disk can point elsewhere.
+  for (const [path, target] of links) {
+    const content = files.get(target);
+    budget.unpack(content?.length ?? 0);
+    if (content) files.set(path, content);
+    else if (MANIFEST_FILE.test(path)) throw new LayerError(`${path} is a link to no file of the tar`);
+  }
+  return files;
 }

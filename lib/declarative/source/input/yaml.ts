@@ -1,191 +1,196 @@
-import { EVENT_ID, type Event, getScalarValue, parseEvents, SCALAR_STYLE, YAMLException } from 'js-yaml';
+import {
+  constructFromEvents,
+  defineMappingTag,
+  defineScalarTag,
+  defineSequenceTag,
+  EVENT_ID,
+  type Event,
+  getScalarValue,
+  parseEvents,
+  Schema,
+  strTag,
+  YAMLException,
+} from 'js-yaml';
 import { isRecord } from '../../../kube/json.ts';
-import { type Budget, LayerError, MAX_DEPTH, MAX_DOCUMENT_ENTRIES } from './limits.ts';
+import { type Budget, LayerError, MAX_DEPTH, MAX_DOCUMENT_ENTRIES, SyntaxFault } from './limits.ts';
 import { keyOf, plainScalar, taggedScalar } from './scalars.ts';
 
-/** A fault at a line of one document, counted from 0. */
-export class SyntaxFault extends LayerError {
-  readonly line: number;
-
-  constructor(message: string, line: number) {
-    super(message);
-    this.line = line;
-  }
-}
-
-interface Anchored {
-  value: unknown;
-  values: number;
-  characters: number;
-  height: number;
-}
+export type Path = readonly (string | number)[];
 
 const MERGE = Symbol('<<');
+const CORE = 'tag:yaml.org,2002:';
+const NOT_FINITE = 'JSON has no .inf and no .nan; put it in quotes';
 const PADDING = ' '.repeat(256);
 const MAX_REPARSED_CHARACTERS = 32 * 2 ** 20;
 
-/** Reads the documents of one layer as kubectl does. */
-export class YamlReader {
-  readonly #budget: Budget;
-  readonly #anchors = new Map<string, Anchored>();
-  #reparsed = 0;
-  #source = '';
-  #events: Event[] = [];
-  #next = 0;
-  #deepest = 0;
-
-  constructor(budget: Budget) {
-    this.#budget = budget;
-  }
-
-  /** Reads text that holds no `---`. Errors never quote it, since it may be a Secret. */
-  read(text: string): unknown[] {
-    refuseHuge(text);
-    this.#parse(text);
-    const documents: unknown[] = [];
-    try {
-      // Each document is an opening event, one node and a closing event.
-      for (this.#next = 1; this.#next < this.#events.length; this.#next += 2) {
-        this.#anchors.clear();
-        documents.push(this.#node(0));
-      }
-    } catch (error) {
-      throw error instanceof LayerError ? new SyntaxFault(error.message, this.#line()) : error;
-    }
+/** Reads text that holds no `---`, as kubectl does. */
+export function readYaml(text: string, schema: Schema, budget: Budget): unknown[] {
+  const openers = text.length > MAX_DOCUMENT_ENTRIES && text.matchAll(/[,[{]|[-:?]\s|^(?:---|\.\.\.)/gm);
+  if (openers && !openers.drop(MAX_DOCUMENT_ENTRIES).next().done)
+    throw new SyntaxFault('it is over the limit of 1,000,000 entries in one YAML document; split it', 0);
+  try {
+    const { events, source } = parse(text, budget);
+    const documents = constructFromEvents(events, { source, schema });
+    for (const document of documents) measure(document, budget, 0);
     return documents;
+  } catch (error) {
+    if (error instanceof URIError) throw new SyntaxFault('bad YAML: a tag is malformed', 0);
+    if (!(error instanceof YAMLException)) throw error;
+    // The library quotes aliases and tags, which is what a password that begins with * or ! reads as.
+    const reason = error.reason
+      .replace(/^cannot resolve a node .*/s, 'a value does not fit its tag')
+      .replace(
+        /^(unidentified|recursive) alias .*/s,
+        'an alias has no complete anchor before it in its document',
+      )
+      .replace(/^(tag .*?characters|undeclared tag handle).*/s, '$1');
+    throw new SyntaxFault(`bad YAML: ${reason}`, error.mark?.line ?? 0);
   }
+}
 
-  /**
-   * kubectl ignores indentation inside brackets and quotes, and people rely on it, most of all for a closing
-   * bracket. The parser does not, so each such line is pushed to the right, which keeps its meaning.
-   */
-  #parse(text: string): void {
-    let first: SyntaxFault | undefined;
-    for (this.#source = text; ; this.#reparsed += this.#source.length) {
-      try {
-        this.#events = parseEvents(this.#source, { maxDepth: MAX_DEPTH });
-        return;
-      } catch (error) {
-        if (!(error instanceof YAMLException)) throw error;
-        const { position = 0, line = 0 } = error.mark ?? {};
-        const start = this.#source.lastIndexOf('\n', position - 1) + 1;
-        const isShallow = error.reason === 'deficient indentation';
-        const reason = isShallow ? 'a bracket or a quote before this line is not closed' : error.reason;
-        first ??= new SyntaxFault(
-          `bad YAML: ${reason.replace(/(characters|tag handle):? ["!\S].*/s, '$1')}`,
-          line,
-        );
-        const canRetry = position < this.#source.length && !this.#source.startsWith(PADDING, start);
-        if (!isShallow || !canRetry || this.#reparsed > MAX_REPARSED_CHARACTERS) throw first;
-        this.#source = this.#source.slice(0, start) + PADDING + this.#source.slice(start);
-      }
-    }
+/**
+ * YAML as kubectl means it: Go's scalars, text for keys, unknown tags ignored, and a merge that replaces the keys
+ * before it. Unlike kubectl, it refuses a repeated key unless `mayRepeat` allows that.
+ */
+export function kubectlSchema(budget: Budget, mayRepeat: (key: string) => boolean): Schema {
+  const loadOnly = { identify: () => false };
+  const anyTag = { ...loadOnly, matchByTagPrefix: true };
+  const asValue = (value: unknown): unknown => (value === MERGE ? '<<' : value);
+  return new Schema([
+    strTag,
+    defineScalarTag('!plain', {
+      ...loadOnly,
+      implicit: true,
+      resolve: (text) => (text === '<<' ? MERGE : plainScalar(text)),
+    }),
+    defineScalarTag('', {
+      ...anyTag,
+      resolve: (text, _isExplicit, tag) =>
+        tag === `${CORE}merge` ? MERGE : taggedScalar(tag.replace(CORE, ''), text),
+    }),
+    defineSequenceTag('', {
+      ...anyTag,
+      create: (): unknown[] => [],
+      addItem: (items, item) => (Number.isNaN(item) ? NOT_FINITE : void items.push(asValue(item))),
+      // With this, an alias to a node that is not complete is refused.
+      finalize: (items) => items,
+    }),
+    defineMappingTag('', {
+      ...anyTag,
+      create: () => ({ fields: new Map<string, unknown>(), written: new Set<string>() }),
+      addPair({ fields, written }, key, value) {
+        if (key === MERGE) {
+          for (const merged of [value].flat().reverse()) {
+            if (!isRecord(merged)) return '"<<" takes a mapping or a list of mappings';
+            for (const [name, field] of Object.entries(merged)) fields.set(name, field);
+            budget.merged += Object.keys(merged).length;
+            budget.spend(0, 0);
+          }
+          return '';
+        }
+        const name = keyOf(key);
+        if (name === undefined) return 'a key must be text, a number or a boolean';
+        if (written.has(name) && !mayRepeat(name)) return repeated(name);
+        if (Number.isNaN(value)) return NOT_FINITE;
+        written.add(name);
+        fields.set(name, asValue(value));
+        return '';
+      },
+      finalize: ({ fields }) => Object.fromEntries(fields),
+      // The library needs these only for its own merges and its own check of keys.
+      has: () => false,
+      keys: () => [],
+      get: () => undefined,
+    }),
+  ]);
+}
+
+export function repeated(key: string): string {
+  const hint = /^(apiVersion|kind|metadata)$/.test(key) ? '; is a "---" missing before it?' : '';
+  return `the key ${JSON.stringify(key.slice(0, 100))} is repeated${hint}`;
+}
+
+/** The line, from 0, of the deepest node on `path` that is written in the text. */
+export function lineOf(text: string, path: Path, budget: Budget): number {
+  const { events, source } = parse(text, budget);
+  const open: { isMapping: boolean; children: number; step?: string | number }[] = [];
+  let found = { depth: -1, offset: 0 };
+  for (const event of events.slice(1)) {
+    if (event.type === EVENT_ID.POP) open.pop();
+    if (event.type === EVENT_ID.POP || event.type === EVENT_ID.DOCUMENT) continue;
+    const parent = open.at(-1);
+    const index = parent ? parent.children++ : 0;
+    if (parent && !parent.isMapping) parent.step = index;
+    else if (parent && index % 2 === 0 && event.type === EVENT_ID.SCALAR)
+      parent.step = getScalarValue(source, event);
+    const offset =
+      'start' in event ? event.start : 'valueStart' in event ? event.valueStart : event.anchorStart;
+    if (open.length > found.depth && open.every(({ step }, depth) => step === path[depth]))
+      found = { depth: open.length, offset };
+    if ('start' in event) open.push({ isMapping: event.type === EVENT_ID.MAPPING, children: 0 });
   }
-
-  #node(depth: number, isKey = false): unknown {
-    const event = this.#events[this.#next++] as Event;
-    if (!('anchorStart' in event)) throw new Error('the YAML parser gave no node');
-    const name = event.anchorStart < 0 ? undefined : this.#source.slice(event.anchorStart, event.anchorEnd);
-    if (event.type === EVENT_ID.ALIAS) return this.#expand(name ?? '', depth);
-    if (name === undefined) return this.#content(event, depth, isKey);
-
-    const { values, characters } = this.#budget;
-    const deepestOutside = this.#deepest;
-    this.#deepest = depth;
-    // Until its node is complete, an alias to it would be a cycle.
-    this.#anchors.delete(name);
-    const value = this.#content(event, depth, false);
-    this.#anchors.set(name, {
-      value,
-      values: this.#budget.values - values,
-      characters: this.#budget.characters - characters,
-      height: this.#deepest - depth,
-    });
-    this.#deepest = Math.max(this.#deepest, deepestOutside);
-    return value;
-  }
-
-  #expand(name: string, depth: number): unknown {
-    const anchored = this.#anchors.get(name);
-    if (!anchored) throw new LayerError('an alias has no complete anchor before it in its document');
-    this.#budget.spend(anchored.values, anchored.characters);
-    this.#deepest = Math.max(this.#deepest, depth + anchored.height);
-    if (depth + anchored.height > MAX_DEPTH)
-      throw new LayerError(`aliases nest deeper than ${MAX_DEPTH} levels`);
-    return anchored.value;
-  }
-
-  #content(event: Event, depth: number, isKey: boolean): unknown {
-    this.#deepest = Math.max(this.#deepest, depth);
-    if (event.type !== EVENT_ID.SCALAR) {
-      this.#budget.spend(1, 0);
-      return event.type === EVENT_ID.MAPPING ? this.#mapping(depth + 1) : this.#sequence(depth + 1);
-    }
-    const text = getScalarValue(this.#source, event);
-    this.#budget.spend(isKey ? 0 : 1, text.length);
-    if (event.tagStart >= 0) {
-      const tag = this.#source.slice(event.tagStart, event.tagEnd);
-      return isKey && tag === '!!merge' ? MERGE : taggedScalar(tag, text);
-    }
-    if (event.style !== SCALAR_STYLE.PLAIN) return text;
-    return isKey && text === '<<' ? MERGE : plainScalar(text);
-  }
-
-  #sequence(depth: number): unknown[] {
-    const items: unknown[] = [];
-    while (!this.#closes()) items.push(this.#node(depth));
-    return items;
-  }
-
-  /** As in kubectl, a later key replaces an earlier one, even when the later one comes from a merge. */
-  #mapping(depth: number): Record<string, unknown> {
-    const fields: Record<string, unknown> = {};
-    while (!this.#closes()) {
-      const key = this.#node(depth, true);
-      if (key !== MERGE) {
-        define(fields, keyOf(key), this.#node(depth));
-        continue;
-      }
-      for (const merged of [this.#node(depth)].flat().reverse()) {
-        if (!isRecord(merged)) throw new LayerError('"<<" takes a mapping or a list of mappings');
-        for (const [name, value] of Object.entries(merged)) define(fields, name, value);
-      }
-    }
-    return fields;
-  }
-
-  #closes(): boolean {
-    const closes = this.#events[this.#next]?.type === EVENT_ID.POP;
-    if (closes) this.#next++;
-    return closes;
-  }
-
-  #line(): number {
-    const offsetOf = (event: Event): number =>
-      'valueStart' in event ? event.valueStart : 'anchorStart' in event ? event.anchorStart : -1;
-    const last = this.#events.findLast((event, index) => index < this.#next && offsetOf(event) >= 0);
-    return countLines(this.#source, last ? offsetOf(last) : 0);
-  }
+  return countLines(source, found.offset);
 }
 
 /** The line feeds before an offset. */
 export function countLines(text: string, offset: number): number {
-  let lines = 0;
-  for (let at = text.indexOf('\n'); at >= 0 && at < offset; at = text.indexOf('\n', at + 1)) lines++;
-  return lines;
+  return text
+    .slice(0, Math.max(offset, 0))
+    .matchAll(/\n/g)
+    .reduce((lines) => lines + 1, 0);
 }
 
-function define(fields: Record<string, unknown>, name: string, value: unknown): void {
-  if (name !== '__proto__') fields[name] = value;
-  else Object.defineProperty(fields, name, { value, enumerable: true, writable: true, configurable: true });
+/**
+ * kubectl ignores indentation inside brackets and quotes, and people rely on it, most of all for a closing
+ * bracket. The library has no such option, so each such line is pushed to the right, which keeps its meaning.
+ */
+function parse(text: string, budget: Budget): { events: Event[]; source: string } {
+  /** The last line that was pushed. */
+  let pushed = -1;
+  for (let source = text; ; budget.reparsed += source.length) {
+    const events = attempt(source);
+    if (Array.isArray(events)) return { events, source };
+    const { position = 0, line = 0 } = events.mark ?? {};
+    const start = source.lastIndexOf('\n', position - 1) + 1;
+    const isShallow = events.reason === 'deficient indentation';
+    const isNew = position < source.length && line !== pushed;
+    if (isShallow && isNew && budget.reparsed <= MAX_REPARSED_CHARACTERS) {
+      pushed = line;
+      source = source.slice(0, start) + PADDING + source.slice(start);
+      continue;
+    }
+    if (!isShallow && pushed < 0) throw events;
+    // What is still open began on the last line before which all is well.
+    let [opening, offset] = [line, start];
+    for (; offset > 0 && budget.reparsed <= 2 * MAX_REPARSED_CHARACTERS; opening--) {
+      budget.reparsed += offset;
+      if (Array.isArray(attempt(source.slice(0, offset)))) break;
+      offset = offset > 1 ? source.lastIndexOf('\n', offset - 2) + 1 : 0;
+    }
+    if (!isShallow && opening >= pushed) throw events;
+    throw new SyntaxFault('bad YAML: a bracket or a quote that opens here is not closed', opening);
+  }
 }
 
-/** Counts what could open an entry, which errs on the high side and needs no memory. */
-function refuseHuge(text: string): void {
-  if (text.length <= MAX_DOCUMENT_ENTRIES) return;
-  const opener = /[,[{]|[-:?]\s|^(?:---|\.\.\.)/gm;
-  for (let count = 0; opener.test(text); count++) {
-    if (count === MAX_DOCUMENT_ENTRIES)
-      throw new SyntaxFault('it is over the limit of 1,000,000 entries in one YAML document; split it', 0);
+function attempt(source: string): Event[] | YAMLException {
+  try {
+    return parseEvents(source, { maxDepth: MAX_DEPTH });
+  } catch (error) {
+    if (error instanceof YAMLException) return error;
+    throw error;
+  }
+}
+
+/** Aliases share their nodes, so only a walk shows the size that they will have as JSON. */
+function measure(value: unknown, budget: Budget, depth: number): void {
+  if (depth > MAX_DEPTH) throw new LayerError(`aliases nest deeper than ${MAX_DEPTH} levels`);
+  budget.spend(1, typeof value === 'string' ? value.length : 0);
+  if (Array.isArray(value)) for (const item of value) measure(item, budget, depth + 1);
+  // An exact integer is an object with no prototype.
+  else if (value instanceof Object) {
+    for (const [key, field] of Object.entries(value)) {
+      budget.spend(0, key.length);
+      measure(field, budget, depth + 1);
+    }
   }
 }
