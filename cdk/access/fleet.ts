@@ -44,7 +44,10 @@ export class Fleet extends Construct {
     super(scope, id);
     this.#props = props;
     const { clusters, controllers } = props;
-    const resources = controllers.map(({ queue }) => queue.queueArn);
+    const resources = controllers.flatMap(({ queue, backlogQueue }) => [
+      queue.queueArn,
+      backlogQueue.queueArn,
+    ]);
     this.forwarderPolicy = new ManagedPolicy(this, 'ForwarderPolicy', {
       description: "Lets Outboard's forwarder send events",
       statements: [new PolicyStatement({ actions: ['sqs:SendMessage'], resources })],

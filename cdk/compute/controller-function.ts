@@ -56,17 +56,20 @@ const MAX_ENVIRONMENT_BYTES = 4096;
 /** About the longest that a queue's URL gets. */
 const DEPLOY_TIME_VALUE_BYTES = 140;
 
-/** One controller's queue, dead-letter queue, function, role and log group. */
+/** One controller's two lanes, dead-letter queue, function, role and log group. */
 export class ControllerFunction extends Construct {
   readonly controller: Controller;
   readonly settings: Settings;
   readonly visibilitySeconds: number;
   readonly queue: Queue;
+  /** Takes first lists, relists and resyncs, so that they never stand before a fresh change. */
+  readonly backlogQueue: Queue;
   readonly deadLetterQueue: Queue;
   readonly logGroup: LogGroup;
   readonly role: Role;
   readonly function: lambda.Function;
   readonly mapping: lambda.EventSourceMapping;
+  readonly backlogMapping: lambda.EventSourceMapping;
 
   constructor(scope: Construct, id: string, props: ControllerFunctionProps) {
     super(scope, id);
@@ -75,18 +78,20 @@ export class ControllerFunction extends Construct {
     const given = Object.fromEntries(Object.entries(props).filter(([, value]) => value !== undefined));
     this.controller = controller;
     this.settings = resolveSettings(controller.name, { ...controller.options, ...given, backoff });
-    const { timeoutSeconds, memoryMb, batchSize, concurrency } = this.settings;
+    const { timeoutSeconds, memoryMb, batchSize, concurrency, backlogConcurrency } = this.settings;
     this.visibilitySeconds = timeoutSeconds * VISIBILITY_TIMEOUTS;
 
     const secured = { encryption: QueueEncryption.SQS_MANAGED, enforceSSL: true };
     // A redriven message keeps its age, so the dead-letter queue must keep messages longer.
     this.deadLetterQueue = new Queue(this, 'DeadLetters', { ...secured, retentionPeriod: Duration.days(14) });
-    this.queue = new Queue(this, 'Queue', {
+    const lane = {
       ...secured,
       retentionPeriod: Duration.days(7),
       visibilityTimeout: Duration.seconds(this.visibilitySeconds),
       deadLetterQueue: { queue: this.deadLetterQueue, maxReceiveCount: MAX_RECEIVES },
-    });
+    };
+    this.queue = new Queue(this, 'Queue', lane);
+    this.backlogQueue = new Queue(this, 'Backlog', lane);
     const base = functionBase(this, props);
     this.logGroup = base.logGroup;
     this.role = base.role;
@@ -137,6 +142,13 @@ export class ControllerFunction extends Construct {
       maxConcurrency: concurrency,
       reportBatchItemFailures: true,
     });
+    // The two caps add up, so neither lane can starve the other, as a strict priority would.
+    this.backlogMapping = this.function.addEventSourceMapping('BacklogMessages', {
+      eventSourceArn: this.backlogQueue.queueArn,
+      batchSize,
+      maxConcurrency: backlogConcurrency,
+      reportBatchItemFailures: true,
+    });
   }
 
   get output(): ControllerOutput {
@@ -148,6 +160,8 @@ export class ControllerFunction extends Construct {
       logGroup: this.logGroup.logGroupName,
       mappingId: this.mapping.eventSourceMappingId,
       roleArn: this.role.roleArn,
+      backlogUrl: this.backlogQueue.queueUrl,
+      backlogMappingId: this.backlogMapping.eventSourceMappingId,
     };
   }
 
@@ -160,6 +174,7 @@ export class ControllerFunction extends Construct {
       'sqs:GetQueueAttributes',
     ];
     allow(role, [...consume, 'sqs:SendMessage'], [this.queue.queueArn]);
+    allow(role, consume, [this.backlogQueue.queueArn]);
     allow(role, ['sqs:SendMessage'], [this.deadLetterQueue.queueArn]);
     const items = ['dynamodb:GetItem', 'dynamodb:PutItem', 'dynamodb:UpdateItem', 'dynamodb:DeleteItem'];
     allow(role, items, [table.tableArn], {

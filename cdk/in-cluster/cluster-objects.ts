@@ -12,6 +12,8 @@ export interface ClusterObjectsOptions {
   cluster: string;
   region: string;
   queueUrls: Record<string, string>;
+  /** A stack of the first release has none. */
+  backlogUrls?: Record<string, string | undefined>;
   /** Needed for a cluster with an `oidcProviderArn`. */
   stackName?: string;
   image?: string;
@@ -30,6 +32,7 @@ export function clusterObjects({
   cluster,
   region,
   queueUrls,
+  backlogUrls = {},
   stackName = '',
   image,
 }: ClusterObjectsOptions): Unstructured[] {
@@ -47,6 +50,7 @@ export function clusterObjects({
     controllers: controllers.map(({ name, routes, dynamic }) => ({
       name,
       queueUrl: queueUrls[name] ?? '',
+      backlogUrl: backlogUrls[name],
       routes,
       dynamic,
     })),

@@ -15,6 +15,7 @@ import { type ControllerMetric, controllerMetric, PERIOD } from './metrics.ts';
 type RunbookEntry = 'Crashes' | 'Dead letters' | 'Queue age' | 'Error rate' | 'Silent forwarder';
 
 const LONG_PERIOD = Duration.minutes(5);
+const BACKLOG_SECONDS = 3_600;
 const ERROR_PERCENT = 25;
 /** Counted as successes, so that one failing key of an idle controller is not a rate of 100%. */
 const ASSUMED_SUCCESSES = 20;
@@ -44,6 +45,15 @@ export function controllerAlarms(source: ControllerFunction): Alarm[] {
       ),
       metric: source.queue.metricApproximateAgeOfOldestMessage({ period: PERIOD }),
       threshold: oldestSeconds,
+      evaluationPeriods: 3,
+    }),
+    alarm('BacklogAgeAlarm', {
+      alarmDescription: described(
+        `The backlog of controller ${name} is an hour or more behind.`,
+        'Queue age',
+      ),
+      metric: source.backlogQueue.metricApproximateAgeOfOldestMessage({ period: PERIOD }),
+      threshold: BACKLOG_SECONDS + source.visibilitySeconds,
       evaluationPeriods: 3,
     }),
     alarm('ErrorRateAlarm', {

@@ -75,7 +75,7 @@ function overview(controllers: readonly ControllerFunction[]): IWidget[] {
 }
 
 function graphsOf(source: ControllerFunction): IWidget[] {
-  const { queue, deadLetterQueue, function: lambda } = source;
+  const { queue, backlogQueue, deadLetterQueue, function: lambda } = source;
   const count = (metric: ControllerMetric, label: string, color?: string): IMetric =>
     controllerMetric(source, metric, { label, color });
   const spread = (metric: ControllerMetric): IMetric[] =>
@@ -95,8 +95,12 @@ function graphsOf(source: ControllerFunction): IWidget[] {
         queue.metricApproximateNumberOfMessagesVisible(labelled('waiting')),
         queue.metricApproximateNumberOfMessagesNotVisible(labelled('in flight')),
         queue.metricApproximateNumberOfMessagesDelayed(labelled('timers')),
+        backlogQueue.metricApproximateNumberOfMessagesVisible(labelled('backlog')),
       ],
-      [queue.metricApproximateAgeOfOldestMessage(labelled('oldest (s)'))],
+      [
+        queue.metricApproximateAgeOfOldestMessage(labelled('oldest (s)')),
+        backlogQueue.metricApproximateAgeOfOldestMessage(labelled('oldest in backlog (s)')),
+      ],
     ),
     graph('Contention', [
       count('deferred', 'key was leased'),

@@ -23,6 +23,7 @@ const controllerSchema = z.strictObject({
   graceSeconds: number,
   memoryMb: number,
   concurrency: number,
+  backlogConcurrency: number,
   batchSize: number,
 } satisfies Record<keyof ControllerProps, z.ZodType>);
 

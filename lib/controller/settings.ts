@@ -14,8 +14,10 @@ export interface SettingsOptions {
   graceSeconds?: number;
   /** @default 512 */
   memoryMb?: number;
-  /** The most sandboxes at once. @default 10 */
+  /** The most sandboxes at once for changes and timers. @default 10 */
   concurrency?: number;
+  /** The most sandboxes beside those, for a forwarder's lists and resyncs. @default half of `concurrency`, at least 2 */
+  backlogConcurrency?: number;
   /** The most messages that one sandbox works on at once. @default 10 */
   batchSize?: number;
 }
@@ -31,6 +33,8 @@ export function resolveSettings(controller: string, options: SettingsOptions): S
     );
   };
   const timeoutSeconds = within('timeoutSeconds', options.timeoutSeconds ?? 30, 2, 900);
+  const concurrency = within('concurrency', options.concurrency ?? 10, 2, 1000);
+  const defaultBacklog = Math.max(2, Math.floor(concurrency / 2));
   const defaultGrace = Math.min(5, Math.ceil(timeoutSeconds / 5));
   const {
     initialSeconds = 1,
@@ -41,7 +45,8 @@ export function resolveSettings(controller: string, options: SettingsOptions): S
     timeoutSeconds,
     graceSeconds: within('graceSeconds', options.graceSeconds ?? defaultGrace, 1, timeoutSeconds - 1),
     memoryMb: within('memoryMb', options.memoryMb ?? 512, 128, 10_240),
-    concurrency: within('concurrency', options.concurrency ?? 10, 2, 1000),
+    concurrency,
+    backlogConcurrency: within('backlogConcurrency', options.backlogConcurrency ?? defaultBacklog, 2, 1000),
     batchSize: within('batchSize', options.batchSize ?? 10, 1, 10),
     backoff: {
       initialSeconds: within('backoff.initialSeconds', initialSeconds, 1, 86_400),

@@ -73,6 +73,10 @@ export class Deployment {
     return Object.fromEntries(this.controllers.map(({ name, queueUrl }) => [name, queueUrl]));
   }
 
+  get backlogUrls(): Record<string, string | undefined> {
+    return Object.fromEntries(this.controllers.map(({ name, backlogUrl }) => [name, backlogUrl]));
+  }
+
   controller(name: string): ControllerOutput {
     const found = this.controllers.find((controller) => controller.name === name);
     if (found) return found;

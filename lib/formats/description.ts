@@ -30,6 +30,9 @@ export interface ControllerOutput {
   logGroup: string;
   mappingId: string;
   roleArn: string;
+  /** A stack of the first release has no backlog. */
+  backlogUrl?: string;
+  backlogMappingId?: string;
 }
 
 export type DescribedCluster = ClusterConfig & {

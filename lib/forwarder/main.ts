@@ -30,6 +30,7 @@ const forwarder = new Forwarder({
   send: (queueUrl, messages) => sendBatch(sqs, queueUrl, messages, config),
   resyncSeconds: numberFrom('OUTBOARD_RESYNC_SECONDS'),
   heartbeatSeconds: numberFrom('OUTBOARD_HEARTBEAT_SECONDS'),
+  recentSeconds: numberFrom('OUTBOARD_RECENT_SECONDS'),
   watchTimeoutSeconds: numberFrom('OUTBOARD_WATCH_TIMEOUT_SECONDS'),
 });
 

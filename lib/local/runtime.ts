@@ -132,8 +132,9 @@ export class LocalRuntime {
   }
 
   /** A controller's poller, and through it its function and sandboxes. */
-  eventSource(controller: string): EventSource {
-    return started(this.lambda.eventSources.get(this.deployment.controller(controller).mappingId));
+  eventSource(controller: string, lane: 'main' | 'backlog' = 'main'): EventSource {
+    const { mappingId, backlogMappingId = '' } = this.deployment.controller(controller);
+    return started(this.lambda.eventSources.get(lane === 'main' ? mappingId : backlogMappingId));
   }
 
   get #kubeconfigPath(): string {
@@ -216,12 +217,12 @@ export class LocalRuntime {
     this.#deployment = await Deployment.find(stack.name, this.aws.clientConfig);
     this.dashboard.show(stack, this.#deployment.controllers);
     const description = await this.#deployment.describe();
-    const { queueUrls } = this.#deployment;
+    const { queueUrls, backlogUrls } = this.#deployment;
 
     const connect = async (cluster: LocalCluster): Promise<void> => {
       await installObjects(
         cluster.client,
-        clusterObjects({ description, cluster: cluster.id, region: REGION, queueUrls }),
+        clusterObjects({ description, cluster: cluster.id, region: REGION, queueUrls, backlogUrls }),
       );
       const prefix = description.clusters.find(({ id }) => id === cluster.id)?.kubeconfigSecretPrefix ?? '';
       for (const { name } of description.controllers) {

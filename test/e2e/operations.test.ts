@@ -218,6 +218,8 @@ describe.concurrent('an operator', () => {
 test('a paused controller runs nothing, and loses no change made meanwhile', async () => {
   const key = await createProbe({ text: 'before' });
   expect(await outboard('pause', 'probe')).toContain('is now paused');
+  const backlog = runtime.eventSource('probe', 'backlog');
+  expect(backlog.enabled).toBe(false);
   await runtime.client.patch(Probe, key, { spec: { text: 'meanwhile' } });
   const waiting = () => runtime.aws.sqs.peek(queueOf(runtime.deployment.queueUrls.probe));
   await until('the event waits', async () =>
@@ -229,7 +231,12 @@ test('a paused controller runs nothing, and loses no change made meanwhile', asy
   expect(await outboard('status', 'probe')).toContain('probe is paused');
   expect(await textOf(key)).toBe('before');
 
+  backlog.enabled = true;
+  expect(await outboard('status', 'probe')).toContain('probe is paused in one lane only');
+  backlog.enabled = false;
+
   await outboard('resume', 'probe');
+  expect(backlog.enabled).toBe(true);
   await until('the change is reconciled', async () => (await textOf(key)) === 'meanwhile');
 });
 

@@ -47,6 +47,7 @@ describe('with one controller and no other props', () => {
         "OutboardWebhookLogs11BC5F1C",
         "OutboardWebhookRole29C0EE15",
         "OutboardWebhookSecret7FCB829B",
+        "OutboardprobeBacklog4DDE33D8",
         "OutboardprobeDeadLetters285BC24E",
         "OutboardprobeLogs3DAFCE68",
         "OutboardprobeQueue754A8B7A",
@@ -60,7 +61,8 @@ describe('with one controller and no other props', () => {
   });
 
   test('queues are encrypted, refuse plain HTTP, and follow the timeout', () => {
-    const [letters, queue] = all(template, 'SQS::Queue');
+    const [letters, queue, backlog] = all(template, 'SQS::Queue');
+    expect(backlog).toEqual(queue);
     expect([letters.SqsManagedSseEnabled, queue.SqsManagedSseEnabled]).toEqual([true, true]);
     expect(queue.VisibilityTimeout).toBe(6 * all(template, 'Lambda::Function', 'probe')[0].Timeout);
     expect(queue.RedrivePolicy.maxReceiveCount).toBeGreaterThanOrEqual(5);
@@ -69,7 +71,18 @@ describe('with one controller and no other props', () => {
     expect(all(template, 'SQS::QueuePolicy').map((policy) => policy.PolicyDocument.Statement)).toMatchObject([
       [refusal],
       [refusal],
+      [refusal],
     ]);
+  });
+
+  test('each lane has a cap of its own on the one function', () => {
+    const [main, backlog] = all(template, 'Lambda::EventSourceMapping');
+    expect(main.ScalingConfig).toEqual({ MaximumConcurrency: 10 });
+    expect(backlog).toEqual({
+      ...main,
+      EventSourceArn: expect.stringContaining('probeBacklog'),
+      ScalingConfig: { MaximumConcurrency: 5 },
+    });
   });
 
   test('no role has a wildcard action or resource, or a managed policy', () => {
@@ -83,9 +96,13 @@ describe('with one controller and no other props', () => {
     ]);
   });
 
-  test('a forwarder may send to the queue and do nothing else', () => {
+  test('a forwarder may send to the queues and do nothing else', () => {
     expect(all(template, 'IAM::ManagedPolicy')[0].PolicyDocument.Statement).toEqual([
-      { Effect: 'Allow', Action: 'sqs:SendMessage', Resource: expect.stringContaining('probeQueue') },
+      {
+        Effect: 'Allow',
+        Action: 'sqs:SendMessage',
+        Resource: [expect.stringContaining('probeQueue'), expect.stringContaining('probeBacklog')],
+      },
     ]);
   });
 
@@ -120,7 +137,7 @@ describe('settings', () => {
     expect(all(template, 'Logs::LogGroup')).toEqual([{ RetentionInDays: 7 }]);
     expect(all(template, 'Lambda::Url')).toEqual([]);
     expect(all(template, 'CloudWatch::Alarm')).toMatchObject(
-      Array(6).fill({ AlarmActions: [TOPIC], OKActions: [TOPIC] }),
+      Array(7).fill({ AlarmActions: [TOPIC], OKActions: [TOPIC] }),
     );
   };
 

@@ -17,13 +17,14 @@ export default defineCommand({
     const deployment = await Deployment.fromFlags(flags);
     const description = await deployment.describe();
     const cluster = chooseCluster(description, flags.cluster);
-    const { stackName, region, queueUrls } = deployment;
+    const { stackName, region, queueUrls, backlogUrls } = deployment;
     const objects = clusterObjects({
       description,
       cluster: cluster.id,
       stackName,
       region,
       queueUrls,
+      backlogUrls,
       image: flags.image,
     });
 

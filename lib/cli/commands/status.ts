@@ -20,11 +20,13 @@ export default defineCommand({
 
 /** A paused controller's keys look well while nothing runs. */
 async function notePaused(deployment: Deployment, controllers: string[]): Promise<void> {
-  const { mappingState } = await import('../../deployment/mapping.ts');
+  const { mappingState, PARTLY_PAUSED } = await import('../../deployment/mapping.ts');
   // One who may read only the table still gets the keys.
   const states = await Promise.all(controllers.map((name) => mappingState(deployment, name).catch(() => '')));
-  for (const name of controllers.filter((_name, index) => states[index] === 'Disabled'))
-    console.log(`\n${name} is paused; "outboard resume ${name}" continues it.`);
+  for (const [index, name] of controllers.entries()) {
+    const how = { Disabled: 'paused', [PARTLY_PAUSED]: 'paused in one lane only' }[states[index] ?? ''];
+    if (how) console.log(`\n${name} is ${how}; "outboard resume ${name}" continues it.`);
+  }
 }
 
 function rowOf(key: KeyStatus): (string | number)[] {

@@ -7,22 +7,33 @@ import type { ControllerOutput } from '../../formats/description.ts';
 import { counted } from '../../io/text.ts';
 import type { Deployment } from '../deployment.ts';
 import type { KeyStatus } from '../key-status.ts';
-import { mappingState } from '../mapping.ts';
+import { mappingState, PARTLY_PAUSED } from '../mapping.ts';
 import { queueDepth, sqsOf } from '../queues.ts';
 import { failed, ok, type Verdict, warning } from './finding.ts';
 
-const BACKLOG = 1_000;
+const MANY_WAITING = 1_000;
 
-export async function checkQueue(deployment: Deployment, { queueUrl }: ControllerOutput): Promise<Verdict> {
-  const { visible, hidden } = await queueDepth(sqsOf(deployment), queueUrl);
-  const detail = `${visible} waiting, ${hidden} in progress`;
-  if (visible < BACKLOG) return ok(detail);
-  return warning(detail, "if the backlog does not shrink, raise the controller's concurrency");
+export async function checkQueue(
+  deployment: Deployment,
+  { queueUrl, backlogUrl }: ControllerOutput,
+): Promise<Verdict> {
+  const sqs = sqsOf(deployment);
+  const { visible, hidden } = await queueDepth(sqs, queueUrl);
+  const backlog = backlogUrl ? await queueDepth(sqs, backlogUrl) : { visible: 0, hidden: 0 };
+  const detail = `${visible} waiting, ${hidden + backlog.hidden} in progress, ${backlog.visible} in the backlog`;
+  if (Math.max(visible, backlog.visible) < MANY_WAITING) return ok(detail);
+  const setting = visible < MANY_WAITING ? 'backlogConcurrency' : 'concurrency';
+  return warning(detail, `if that does not shrink, raise the controller's ${setting}`);
 }
 
 export async function checkMapping(deployment: Deployment, { name }: ControllerOutput): Promise<Verdict> {
   const state = await mappingState(deployment, name);
   if (state === 'Enabled') return ok('Lambda polls the queue');
+  if (state === PARTLY_PAUSED)
+    return failed(
+      'only one of its lanes is paused',
+      `run "outboard pause ${name}" or "outboard resume ${name}"`,
+    );
   if (state.startsWith('Disabl')) return failed('the controller is paused', `run "outboard resume ${name}"`);
   return warning(`the event source mapping is ${state}`, 'wait a minute and check again');
 }
