@@ -3,6 +3,7 @@ import { dirname } from 'node:path';
 import { CfnOutput, Stack } from 'aws-cdk-lib';
 import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import { declarationOf } from '../lib/controller/declaration.ts';
+import { distinctCrds } from '../lib/controller/versions/crds.ts';
 import { DESCRIPTION_VERSION, type Description, OUTPUTS } from '../lib/formats/description.ts';
 import type { Fleet } from './access/fleet.ts';
 import { bundleForConfigMap } from './compute/bundle.ts';
@@ -39,6 +40,8 @@ function descriptionAsset(outboard: Outboard, clusters: readonly Cluster[]): Ass
     controllers: [...outboard.controllers.values()].map(({ controller }) => declarationOf(controller)),
     forwarderScript: bundleForConfigMap(ownModule('lib/forwarder/main')),
   };
+  // Two controllers that define one kind differently fail here, and not first in a cluster.
+  distinctCrds(description.controllers);
   const path = `${scratchPath(outboard, 'description')}.json`;
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, JSON.stringify(description));

@@ -6,14 +6,17 @@ import * as lambda from 'aws-cdk-lib/aws-lambda';
 import type { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
+import { webhooksOf } from '../../lib/controller/admission/declare.ts';
 import type { Controller } from '../../lib/controller/controller.ts';
 import { resolveSettings, type Settings, type SettingsOptions } from '../../lib/controller/settings.ts';
 import type { ClusterConfig } from '../../lib/formats/cluster-config.ts';
 import type { ControllerOutput } from '../../lib/formats/description.ts';
 import { allowClusters } from '../access/cluster-grants.ts';
 import { allowNetworkInterfaces, type Network } from '../access/network.ts';
-import { defaultExportOf, locateModule, ownModule } from '../modules.ts';
+import { defaultExportOf, locateModule } from '../modules.ts';
+import { AdmissionFunction } from './admission.ts';
 import { bundleFunction } from './bundle.ts';
+import { handlerSource } from './entry-point.ts';
 import { allow, functionBase, type SharedFunctionProps, scratchPath } from './function-base.ts';
 
 /** A controller to deploy, with settings that override its declaration. */
@@ -70,6 +73,8 @@ export class ControllerFunction extends Construct {
   readonly function: lambda.Function;
   readonly mapping: lambda.EventSourceMapping;
   readonly backlogMapping: lambda.EventSourceMapping;
+  /** For a controller that admits or converts. */
+  readonly admission?: AdmissionFunction;
 
   constructor(scope: Construct, id: string, props: ControllerFunctionProps) {
     super(scope, id);
@@ -111,7 +116,7 @@ export class ControllerFunction extends Construct {
       },
       bundle: (external) => {
         bundled = scratchPath(this, 'bundle');
-        const source = entryPoint(entry, this.settings, clusters);
+        const source = entryPoint(entry, controller, this.settings, clusters);
         bundleFunction(source, bundled, external);
         // `outboard up --watch` bundles again from this, with no synth.
         writeFileSync(`${bundled}.json`, JSON.stringify({ controller: controller.name, source, external }));
@@ -123,7 +128,7 @@ export class ControllerFunction extends Construct {
       infrastructure && (defaultExportOf(locateModule(infrastructure)) as Infrastructure)(this, plan);
     checkEnvironment(controller.name, plan.environment);
 
-    this.function = new lambda.Function(this, 'Function', {
+    const functionProps = {
       ...base,
       ...props.network,
       description: `Outboard controller ${controller.name}`,
@@ -134,7 +139,11 @@ export class ControllerFunction extends Construct {
       recursiveLoop: lambda.RecursiveLoop.ALLOW,
       ...overrides,
       code: overrides?.code ?? lambda.Code.fromAsset(bundled ?? plan.bundle()),
-    });
+    };
+    this.function = new lambda.Function(this, 'Function', functionProps);
+    this.admission =
+      webhooksOf(controller) &&
+      new AdmissionFunction(this, 'Admission', { ...functionProps, role: this.role });
     // Capped on the mapping: under reserved concurrency a throttled batch counts as received.
     this.mapping = this.function.addEventSourceMapping('Messages', {
       eventSourceArn: this.queue.queueArn,
@@ -162,6 +171,7 @@ export class ControllerFunction extends Construct {
       roleArn: this.role.roleArn,
       backlogUrl: this.backlogQueue.queueUrl,
       backlogMappingId: this.backlogMapping.eventSourceMappingId,
+      admission: this.admission && { url: this.admission.url, secretArn: this.admission.secret.secretArn },
     };
   }
 
@@ -196,11 +206,15 @@ function checkEnvironment(controller: string, environment: Record<string, string
   );
 }
 
-function entryPoint(entry: string, settings: Settings, clusters: readonly ClusterConfig[]): string {
+function entryPoint(
+  entry: string,
+  controller: Controller,
+  settings: Settings,
+  clusters: readonly ClusterConfig[],
+): string {
   const configs = JSON.stringify(clusters, ['id', 'eks', 'name', 'region', 'kubeconfigSecretPrefix']);
   return [
     `import controller from ${JSON.stringify(entry)};`,
-    `import { createHandler } from ${JSON.stringify(ownModule('lib/aws/lambda/handler'))};`,
-    `export const handler = createHandler({ ...controller, settings: ${JSON.stringify(settings)} }, ${configs});`,
+    handlerSource(controller, `{ ...controller, settings: ${JSON.stringify(settings)} }, ${configs}`),
   ].join('\n');
 }

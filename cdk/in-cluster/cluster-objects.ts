@@ -1,4 +1,5 @@
 import type { PolicyRule } from '../../lib/controller/controller.ts';
+import { distinctCrds } from '../../lib/controller/versions/crds.ts';
 import type { Declaration } from '../../lib/formats/declaration.ts';
 import { type Description, forwarderRoleName } from '../../lib/formats/description.ts';
 import { CONFIG_VERSION, type ForwarderConfig } from '../../lib/formats/forwarder-config.ts';
@@ -6,6 +7,7 @@ import { SYSTEM_NAMESPACE, WATCH_LIST_LABEL, watchListName } from '../../lib/for
 import { groupOf, type Unstructured } from '../../lib/kube/objects.ts';
 import { flowSchema } from './flow-schema.ts';
 import { FORWARDER_NAME, forwarderObjects } from './forwarder-objects.ts';
+import { type AdmissionEndpoints, webhookConfigurations, withConversionUrl } from './webhook-objects.ts';
 
 export interface ClusterObjectsOptions {
   description: Description;
@@ -14,6 +16,8 @@ export interface ClusterObjectsOptions {
   queueUrls: Record<string, string>;
   /** A stack of the first release has none. */
   backlogUrls?: Record<string, string | undefined>;
+  /** Needed for each controller that admits or converts. */
+  endpoints?: AdmissionEndpoints;
   /** Needed for a cluster with an `oidcProviderArn`. */
   stackName?: string;
   image?: string;
@@ -33,6 +37,7 @@ export function clusterObjects({
   region,
   queueUrls,
   backlogUrls = {},
+  endpoints = {},
   stackName = '',
   image,
 }: ClusterObjectsOptions): Unstructured[] {
@@ -55,7 +60,6 @@ export function clusterObjects({
       dynamic,
     })),
   };
-  const crds = new Map(controllers.flatMap(({ crds }) => crds).map((crd) => [crd.metadata.name, crd]));
   // A role is in the account of the provider that it trusts.
   const roleArn = described.oidcProviderArn?.replace(
     /:oidc-provider\/.*/,
@@ -64,10 +68,11 @@ export function clusterObjects({
   const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
   return [
     { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SYSTEM_NAMESPACE, labels } },
-    ...crds.values(),
+    ...distinctCrds(controllers).map((crd) => withConversionUrl(crd, controllers, endpoints)),
     ...controllers.flatMap(({ name, rules }) => accessObjects(identityOf(name), rules, { asGroup: true })),
     ...(described.eks ? [flowSchema(controllers.map(({ name }) => identityOf(name)))] : []),
     ...controllers.filter(({ dynamic }) => dynamic.length > 0).map(watchList),
+    ...webhookConfigurations(controllers, endpoints),
     ...accessObjects(FORWARDER_NAME, forwarderRules(controllers), { asGroup: false }),
     ...forwarderObjects(config, forwarderScript, region, {
       image,

@@ -11,6 +11,8 @@ import { groupOf, type Unstructured, versionOf } from '../../lib/kube/objects.ts
 /** One cluster's endpoints, by controller. */
 export type AdmissionEndpoints = Record<string, AdmissionEndpoint>;
 
+export const WEBHOOKS_NAME = 'outboard';
+
 const SYSTEM_NAMESPACES = ['kube-system', 'kube-public', 'kube-node-lease', SYSTEM_NAMESPACE];
 const CONFIGURATIONS = { mutate: 'MutatingWebhookConfiguration', validate: 'ValidatingWebhookConfiguration' };
 
@@ -37,7 +39,7 @@ export function webhookConfigurations(
   return Object.entries(CONFIGURATIONS).map(([hook, kind]) => ({
     apiVersion: 'admissionregistration.k8s.io/v1',
     kind,
-    metadata: { name: 'outboard' },
+    metadata: { name: WEBHOOKS_NAME },
     webhooks: controllers.flatMap(({ name, webhooks = [] }) =>
       webhooks.filter((rule) => rule.hook === hook).flatMap((rule) => webhooksFor(name, rule, endpoints)),
     ),

@@ -2,6 +2,9 @@ import type { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { messageOf } from '../kube/errors.ts';
 import { AWS_CLIENT_OPTIONS } from './clients.ts';
 
+/** A new secret takes effect within this. A refused request never causes a read, so a flood costs none. */
+const SECRET_REUSE_MS = 60_000;
+
 let client: SecretsManagerClient | undefined;
 
 /** Reads a text secret from Secrets Manager, by name or ARN. The SDK client loads on first use. */
@@ -15,4 +18,14 @@ export async function readAwsSecret(id: string): Promise<string> {
   } catch (cause) {
     throw new Error(`cannot read secret ${id} from Secrets Manager: ${messageOf(cause)}`, { cause });
   }
+}
+
+/** Reads a text secret from Secrets Manager at most once a minute. */
+export function cachedAwsSecret(id: string): () => Promise<string> {
+  let cached: { value: string; until: number } | undefined;
+  return async () => {
+    if (!cached || cached.until <= Date.now())
+      cached = { value: await readAwsSecret(id), until: Date.now() + SECRET_REUSE_MS };
+    return cached.value;
+  };
 }

@@ -20,6 +20,8 @@ export const OUTPUTS = {
   webhookUrl: 'OutboardWebhookUrl',
   /** The ARN of the secret whose whole text is the signing key. */
   webhookSecret: 'OutboardWebhookSecret',
+  /** The CA of the admission URLs in base64, where it is not a public one, as in the local runtime. */
+  admissionCa: 'OutboardAdmissionCa',
 } as const;
 
 export interface ControllerOutput {
@@ -33,6 +35,8 @@ export interface ControllerOutput {
   /** A stack of the first release has no backlog. */
   backlogUrl?: string;
   backlogMappingId?: string;
+  /** For a controller that admits or converts. The secret holds the key behind each cluster's paths. */
+  admission?: { url: string; secretArn: string };
 }
 
 export type DescribedCluster = ClusterConfig & {

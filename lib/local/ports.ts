@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server } from 'node:net';
+import { Server as TlsServer } from 'node:tls';
 
 export const LOOPBACK = '127.0.0.1';
 
@@ -27,5 +28,5 @@ export async function freePort(): Promise<number> {
 /** Binds a server of this process and returns its URL. */
 export async function listenOnLoopback(server: Server): Promise<string> {
   await once(server.listen(0, LOOPBACK), 'listening');
-  return `http://${LOOPBACK}:${(server.address() as AddressInfo).port}`;
+  return `${server instanceof TlsServer ? 'https' : 'http'}://${LOOPBACK}:${(server.address() as AddressInfo).port}`;
 }

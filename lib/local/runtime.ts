@@ -1,6 +1,9 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { clusterObjects, identityOf } from '../../cdk/in-cluster/cluster-objects.ts';
+import { distinctCrds } from '../controller/versions/crds.ts';
+import { admissionEndpoints } from '../deployment/admission-endpoints.ts';
+import { migrateStoredObjects } from '../deployment/crds/migrate.ts';
 import { Deployment } from '../deployment/deployment.ts';
 import { kubeconfigSecretName } from '../formats/cluster-config.ts';
 import { OUTPUTS } from '../formats/description.ts';
@@ -220,9 +223,17 @@ export class LocalRuntime {
     const { queueUrls, backlogUrls } = this.#deployment;
 
     const connect = async (cluster: LocalCluster): Promise<void> => {
+      const endpoints = await admissionEndpoints(this.deployment, cluster.id);
       await installObjects(
         cluster.client,
-        clusterObjects({ description, cluster: cluster.id, region: REGION, queueUrls, backlogUrls }),
+        clusterObjects({
+          description,
+          cluster: cluster.id,
+          region: REGION,
+          queueUrls,
+          backlogUrls,
+          endpoints,
+        }),
       );
       const prefix = description.clusters.find(({ id }) => id === cluster.id)?.kubeconfigSecretPrefix ?? '';
       for (const { name } of description.controllers) {
@@ -235,6 +246,8 @@ export class LocalRuntime {
     };
     await Promise.all(this.clusters.map(connect));
     this.lambda.deploy(stack, assembly);
+    for (const { client } of this.clusters)
+      await migrateStoredObjects(client, distinctCrds(description.controllers));
   }
 }
 

@@ -43,7 +43,9 @@ async function succeed(running: ReturnType<typeof run>) {
 describe('cdk deploy of the default app', () => {
   let deployment: Deployment;
   const manifests = (cluster) =>
-    succeed(outboard(['manifests', '--stack', 'Outboard', '--cluster', cluster], { env: moto.env }));
+    succeed(
+      outboard(['manifests', '--stack', 'Outboard', '--cluster', cluster, '--no-check'], { env: moto.env }),
+    );
 
   beforeAll(async () => {
     // Away from cdk.json, so that bootstrapping does not synthesize the app too.

@@ -1,7 +1,10 @@
 import { dump } from 'js-yaml';
 import { clusterObjects } from '../../../cdk/in-cluster/cluster-objects.ts';
 import { nextSteps } from '../../../cdk/in-cluster/next-steps.ts';
+import { admissionEndpoints } from '../../deployment/admission-endpoints.ts';
+import { checkAgainstContext } from '../../deployment/crds/check-context.ts';
 import { Deployment } from '../../deployment/deployment.ts';
+import { printable } from '../../io/text.ts';
 import { CLUSTER_FLAG, chooseCluster } from '../shell/choose-cluster.ts';
 import { defineCommand, STACK_FLAG } from '../shell/command.ts';
 
@@ -11,6 +14,12 @@ export default defineCommand({
     ...CLUSTER_FLAG,
     image: { type: 'string', value: 'IMAGE', help: "the forwarder's Node 24 image, such as your mirror's" },
     'no-crds': { type: 'boolean', help: "leave out the CRDs, to keep another project's" },
+    context: {
+      type: 'string',
+      value: 'NAME',
+      help: "kubectl's context in which to check the CRDs (default: the current one)",
+    },
+    'no-check': { type: 'boolean', help: 'print CRDs even if they would strand stored objects' },
     ...STACK_FLAG,
   },
   async run(_operands, flags) {
@@ -25,13 +34,16 @@ export default defineCommand({
       region,
       queueUrls,
       backlogUrls,
+      endpoints: await admissionEndpoints(deployment, cluster.id),
       image: flags.image,
-    });
+    }).filter(({ kind }) => !flags['no-crds'] || kind !== 'CustomResourceDefinition');
+    const unchecked = !flags['no-check'] && (await checkAgainstContext(flags.context, cluster.id, objects));
+    if (unchecked && process.stderr.isTTY) console.error(printable(unchecked));
 
     const steps = nextSteps(cluster, deployment);
-    const documents = objects
-      .filter(({ kind }) => !flags['no-crds'] || kind !== 'CustomResourceDefinition')
-      .map((object) => dump(object, { skipInvalid: true, noRefs: true, lineWidth: -1 }));
+    const documents = objects.map((object) =>
+      dump(object, { skipInvalid: true, noRefs: true, lineWidth: -1 }),
+    );
     process.stdout.write(`---\n${steps.map((line) => `# ${line}\n`).join('')}${documents.join('---\n')}`);
     // Whoever pipes this into kubectl never sees the comments.
     if (steps.length > 0 && process.stderr.isTTY && !process.stdout.isTTY) console.error(steps.join('\n'));

@@ -68,7 +68,10 @@ export function watchProject(
       const { target } = runtime.eventSource(recipe.controller);
       const codeDirectory = join(assembly, `reload.${builds++}`);
       rebundle(recipe, target.spec.codeDirectory, codeDirectory);
-      target.recycle({ ...target.spec, codeDirectory });
+      const previous = target.spec.codeDirectory;
+      // The controller's other functions share its bundle.
+      for (const each of runtime.lambda.functions.values())
+        if (each.spec.codeDirectory === previous) each.recycle({ ...each.spec, codeDirectory });
       await wakeAll(runtime, recipe.controller);
       say(`Reloaded ${recipe.controller} in ${Date.now() - began} ms`);
     }

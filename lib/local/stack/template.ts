@@ -40,6 +40,7 @@ export class LocalStack {
   readonly name: string;
   readonly #template: Template;
   readonly #endpoint: string;
+  readonly #addedOutputs = new Map<string, string>();
   readonly #attributes = new Map<string, string>();
 
   constructor(name: string, template: Template, endpoint: string) {
@@ -60,7 +61,13 @@ export class LocalStack {
 
   outputs(): Record<string, string> {
     const entries = Object.entries(this.#template.Outputs ?? {});
-    return Object.fromEntries(entries.map(([key, { Value }]) => [key, String(this.#resolve(Value))]));
+    const declared = entries.map(([key, { Value }]) => [key, String(this.#resolve(Value))]);
+    return Object.fromEntries([...declared, ...this.#addedOutputs]);
+  }
+
+  /** For what commands must know of a stand-in. */
+  addOutput(key: string, value: string): void {
+    this.#addedOutputs.set(key, value);
   }
 
   /** For an attribute that only the running resource knows. */

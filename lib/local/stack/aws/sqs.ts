@@ -26,6 +26,8 @@ interface StoredMessage {
   messageAttributes: Message['MessageAttributes'];
 }
 
+const GIVES_URLS = /^(CreateQueue|GetQueueUrl|ListQueues|ListDeadLetterSourceQueues)$/;
+
 /** The fauxqs emulator, behind the limits of SQS that it lacks. */
 export class LocalSqs {
   readonly #app = buildApp({ logger: false, defaultRegion: REGION });
@@ -34,9 +36,16 @@ export class LocalSqs {
     await this.#app.ready();
   }
 
-  serve(call: AwsCall, response: ServerResponse): void {
+  async serve(call: AwsCall, response: ServerResponse): Promise<void> {
     enforceSqsLimits(call);
-    this.#app.routing(replayRequest(call), response);
+    if (!GIVES_URLS.test(call.action)) return this.#app.routing(replayRequest(call), response);
+    // An SDK sends a call to the host in its queue's URL, and the emulator's `sqs.REGION.localhost` does not resolve.
+    const { headers } = call.request;
+    const reply = await this.#app.inject({ method: 'POST', url: '/', headers, payload: call.body });
+    const { 'content-length': _length, ...replyHeaders } = reply.headers;
+    response
+      .writeHead(reply.statusCode, replyHeaders)
+      .end(reply.body.replaceAll(/(?<="http:\/\/)sqs\.[^/"]+/g, headers.host ?? ''));
   }
 
   /** A call by the host itself, which passes no gateway. */

@@ -1,0 +1,26 @@
+import { webhooksOf } from '../../lib/controller/admission/declare.ts';
+import type { Controller } from '../../lib/controller/controller.ts';
+import { ownModule } from '../modules.ts';
+
+/** What a controller's bundle can run as. Each has a `createHandler` that takes the same arguments. */
+const HANDLERS = {
+  reconcile: 'lib/aws/lambda/handler',
+  admission: 'lib/aws/lambda/admission-handler',
+};
+
+type FunctionJob = keyof typeof HANDLERS;
+
+/**
+ * The source that exports a bundle's `handler`. A controller's functions share one bundle, and each loads only the
+ * chunk for its `OUTBOARD_FUNCTION`.
+ */
+export function handlerSource(controller: Controller, args: string): string {
+  const others: FunctionJob[] = webhooksOf(controller) ? ['admission'] : [];
+  const path = (job: FunctionJob): string => JSON.stringify(ownModule(HANDLERS[job]));
+  const loaders = ['reconcile' as const, ...others].map((job) => `${job}: () => import(${path(job)})`);
+  const load =
+    others.length === 0
+      ? `import { createHandler } from ${path('reconcile')};`
+      : `const { createHandler } = await { ${loaders} }[process.env.OUTBOARD_FUNCTION ?? 'reconcile']();`;
+  return `${load}\nexport const handler = createHandler(${args});`;
+}
