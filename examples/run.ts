@@ -23,6 +23,7 @@ const directory = mkdtempSync(join(tmpdir(), 'outboard-example-'));
 let runtime: LocalRuntime | undefined;
 
 const stage: Stage = {
+  directory,
   async start({ controllers, clusters }) {
     const context = { 'outboard:controllers': controllers };
     runtime = new LocalRuntime({

@@ -14,7 +14,12 @@ export async function recordResult(
   { summary, outputs, permalink, projectInfo }: UpdateResult,
   { canRetry, ...times }: Times & { canRetry: boolean },
 ): Promise<void> {
-  const fields = { ...statusTimes(summary ?? times), permalink: permalink || undefined, projectInfo };
+  const fields = {
+    ...statusTimes(times),
+    ...(summary && statusTimes(summary)),
+    permalink: permalink || undefined,
+    projectInfo,
+  };
   if (summary && summary.result !== 'succeeded') {
     const message = `the stack's history gives the result as "${summary.result}"`;
     await context.event('Warning', 'UpdateFailed', message);
@@ -65,6 +70,10 @@ export async function abandon(context: UpdateContext, reason: AbandonReason, cau
   return done();
 }
 
+/** A time that is not known is left out, since an undefined field would erase the stored one. */
 export function statusTimes({ startTime, endTime }: Times): { startTime?: string; endTime?: string } {
-  return { startTime: startTime && timestamp(startTime), endTime: endTime && timestamp(endTime) };
+  return {
+    ...(startTime && { startTime: timestamp(startTime) }),
+    ...(endTime && { endTime: timestamp(endTime) }),
+  };
 }

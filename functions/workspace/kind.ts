@@ -52,7 +52,10 @@ const spec = z.object({
   securityProfile: z.string().default('restricted').describe('`restricted` or `baseline`.'),
   image: optionalText.describe('An image that has the Pulumi CLI.'),
   imagePullPolicy: optionalText,
-  env: z.array(z.looseObject({ name: z.string(), value: optionalText })).optional(),
+  env: z
+    .array(z.looseObject({ name: z.string(), value: optionalText }))
+    .meta(keyedBy('name'))
+    .optional(),
   envFrom: z.array(z.looseObject({})).optional(),
   resources: z.looseObject({ requests: quantities, limits: quantities }).optional(),
   git: git.optional(),

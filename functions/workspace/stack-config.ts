@@ -36,5 +36,5 @@ export function checkConfig(stacks: StackSpec[], version: string): void {
 }
 
 function isStructured({ value, valueFrom }: ConfigItem): boolean {
-  return valueFrom ? valueFrom.json === true : value !== undefined && typeof value !== 'string';
+  return valueFrom ? valueFrom.json === true : value != null && typeof value !== 'string';
 }

@@ -1,8 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { parseArgs, parseEnv } from 'node:util';
+import { parseArgs } from 'node:util';
 import { Connection } from '../kube/connection.ts';
 import { inClusterAccess } from '../kube/in-cluster.ts';
+import { parseEnvFile } from './automation/env-file.ts';
 import { Project } from './automation/project.ts';
 import { KubeAuth } from './server/auth.ts';
 import { serve } from './server/serve.ts';
@@ -89,7 +90,7 @@ export async function serveCommand(args: string[]): Promise<void> {
   const port = wholeNumber('port', flags.port);
   const project = new Project({
     directory: required('workspace', flags.workspace),
-    environment: envFile && existsSync(envFile) ? parseEnv(readFileSync(envFile, 'utf8')) : {},
+    environment: envFile && existsSync(envFile) ? parseEnvFile(readFileSync(envFile, 'utf8')) : {},
     logLevel: wholeNumber('pulumi-log-level', flags['pulumi-log-level']),
   });
 

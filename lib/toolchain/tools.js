@@ -14,9 +14,16 @@ const TOOL_SETS = {
   oras: ['oras=1.2.3'],
   flux: ['flux=2.8.8'],
   pulumi: ['pulumi-core=3.125'],
+  pulumiPython: ['pulumi-core=3.125', 'pulumi-sdk-python=3.125', 'python=3.11', 'pip'],
   grpcurl: ['grpcurl=1'],
   deploy: ['moto=5.1.22', 'flask=3', 'flask-cors', 'cfn-lint=1'],
 };
+
+/**
+ * What a set needs from PyPI, as conda-forge lacks it. This language host needs setuptools' `pkg_resources`.
+ * @type {Partial<Record<ToolSet, string[]>>}
+ */
+const PYTHON_PACKAGES = { pulumiPython: ['pulumi==3.125.0', 'setuptools<80'] };
 
 /** @typedef {keyof typeof TOOL_SETS} ToolSet */
 
@@ -33,10 +40,14 @@ export function cacheDirectory() {
  */
 export async function ensureTools(name) {
   const packages = TOOL_SETS[name];
+  const fromPyPi = PYTHON_PACKAGES[name] ?? [];
   const cache = cacheDirectory();
   const prefix = join(
     cache,
-    `${name}-${createHash('sha256').update(packages.join()).digest('hex').slice(0, 8)}`,
+    `${name}-${createHash('sha256')
+      .update([...packages, ...fromPyPi].join())
+      .digest('hex')
+      .slice(0, 8)}`,
   );
   // A conda prefix cannot be renamed into place, so a marker tells a whole one from an interrupted one.
   const marker = join(prefix, '.complete');
@@ -51,6 +62,10 @@ export async function ensureTools(name) {
       const args = ['create', '--yes', '--prefix', prefix, '--override-channels', '-c', 'conda-forge'];
       const env = { MAMBA_ROOT_PREFIX: join(cache, 'mamba'), ...process.env };
       await runWithProgress(`Installing ${packages.join(', ')}`, installer, [...args, ...packages], { env });
+      if (fromPyPi.length > 0) {
+        const pip = ['-s', '-m', 'pip', 'install', ...fromPyPi];
+        await runWithProgress(`Installing ${fromPyPi.join(', ')}`, join(prefix, 'bin/python'), pip, {});
+      }
       writeFileSync(marker, '');
     }
   } finally {

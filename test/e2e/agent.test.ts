@@ -124,7 +124,7 @@ describe.concurrent('the agent', { timeout: 300_000 }, () => {
     const encoded = (value) => Buffer.from(JSON.stringify(value)).toString('base64');
     expect(responses.at(-1).result).toMatchObject({
       summary: { result: 'succeeded', message: 'hello' },
-      projectInfo: { name: 'shop', runtime: 'fixture' },
+      projectInfo: { name: 'shop', runtime: 'python' },
       outputs: {
         config: { value: encoded({ 'shop:region': 'north' }) },
         password: { value: encoded('two\nlines\n'), secret: true },
@@ -136,6 +136,22 @@ describe.concurrent('the agent', { timeout: 300_000 }, () => {
     expect((await only('Destroy', { target: [second] })).result.stdout).toContain('1 deleted');
     expect((await only('Destroy', { remove: true })).result.summary.result).toBe('succeeded');
     expect((await call('Info')).code).toBe('FailedPrecondition');
+  });
+
+  test("uses the CLI's current stack, where the last value of a key wins and a path nests beside a null", async () => {
+    const { site, call } = await startAgent();
+    await site.pulumi('stack', 'init', 'made-earlier');
+    const config = [
+      { key: 'twice', secret: true, value: 'first' },
+      { key: 'shop:twice', value: 'last' },
+      { key: 'outer.inner', path: true, value: 'nested' },
+      { key: 'nothing', value: null },
+    ];
+    expect(await call('SetAllConfig', { config })).toMatchObject({ code: 'OK' });
+    expect(await site.json('config', '--stack=made-earlier')).toMatchObject({
+      'shop:twice': { value: 'last', secret: false },
+      'shop:outer': { objectValue: { inner: 'nested' } },
+    });
   });
 
   test('runs an id once, one operation at a time, and only for its own instance', async () => {

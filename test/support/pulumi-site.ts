@@ -18,7 +18,7 @@ import { until } from './until.ts';
 export const FIXTURES = join(ROOT, 'test/fixtures/workspace');
 export const PROJECT = join(FIXTURES, 'project');
 
-const pulumiFolder = await ensureTools('pulumi');
+const pulumiFolder = await ensureTools('pulumiPython');
 
 /** A file backend, a copy of the fixture project in a git repository, and the files that steer its program. */
 export class PulumiSite {
@@ -30,9 +30,8 @@ export class PulumiSite {
     for (const folder of ['state', 'control']) mkdirSync(this.path(folder));
     cpSync(PROJECT, this.project, { recursive: true });
     this.env = {
-      PATH: [join(FIXTURES, 'bin'), pulumiFolder, dirname(process.execPath), '/usr/bin', '/bin'].join(
-        delimiter,
-      ),
+      PATH: [pulumiFolder, dirname(process.execPath), '/usr/bin', '/bin'].join(delimiter),
+      PYTHONDONTWRITEBYTECODE: '1',
       CONTROL: this.path('control'),
       PULUMI_HOME: this.path('home'),
       PULUMI_BACKEND_URL: pathToFileURL(this.path('state')).href,

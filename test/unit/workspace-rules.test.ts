@@ -1,12 +1,15 @@
 import { describe, expect, test } from 'vitest';
 import { keyed } from '../../functions/update/outputs.ts';
+import { recordResult } from '../../functions/update/record.ts';
 import { durationSeconds } from '../../functions/update/spec.ts';
 import { pollSeconds } from '../../functions/workspace/agents.ts';
+import { Workspace } from '../../functions/workspace/kind.ts';
 import { podTemplateOf } from '../../functions/workspace/pod-template.ts';
 import { checkConfig } from '../../functions/workspace/stack-config.ts';
 import { configCommand } from '../../lib/agent/automation/config.ts';
 import { updateArguments } from '../../lib/agent/automation/update.ts';
 import { redact } from '../../lib/agent/errors.ts';
+import { crdOf } from '../../lib/controller/crd.ts';
 
 const template = (spec, env = {}) =>
   podTemplateOf({ metadata: { namespace: 'team', name: 'shop', generation: 1 }, spec }, env);
@@ -136,6 +139,23 @@ test.for([
   [{ key: 'a=b', value: 'x' }, '"a=b" is not a config key'],
 ])('bad config %# is refused without its value', async ([item, message]) => {
   await expect(configCommand('shop', [item])).rejects.toMatchObject({ code: 'INVALID_ARGUMENT', message });
+});
+
+test("a summary with no times keeps the update's own", async () => {
+  const written = [];
+  const context = { event: async () => {}, setStatus: async (fields) => void written.push(fields) };
+  const result = { summary: { result: 'succeeded', message: '' }, outputs: {} };
+  const record = (times) =>
+    recordResult({} as never, context as never, result as never, { ...times, canRetry: true });
+  await record({ startTime: new Date(0), endTime: new Date(1000) });
+  await record({});
+  expect(written[0]).toMatchObject({ startTime: '1970-01-01T00:00:00Z', endTime: '1970-01-01T00:00:01Z' });
+  expect(Object.keys(written[1])).not.toContain('startTime');
+});
+
+test("a Workspace's env is a map list, so that two managers can each own a variable", () => {
+  const { env } = crdOf(Workspace).spec.versions[0].schema.openAPIV3Schema.properties.spec.properties;
+  expect(env).toMatchObject({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['name'] });
 });
 
 test('a secret is hidden whole, quoted or line by line', () => {

@@ -23,7 +23,9 @@ const MAX_ARGUMENT_BYTES = 128 * 1024 - 1;
 
 /** The one CLI call that adds these items to a stack's configuration. */
 export async function configCommand(project: string, items: ConfigItem[]): Promise<ConfigCommand> {
-  const settings = await Promise.all(items.map((item) => resolve(project, item)));
+  const given = await Promise.all(items.map((item) => resolve(project, item)));
+  // The last value of a key wins. Left to itself, the CLI would set the secret ones last.
+  const settings = [...new Map(given.map((setting) => [pathOf(setting), setting])).values()];
   const isStructured = settings.some(({ objectValue }) => objectValue !== undefined);
   return {
     args: ['config', 'set-all', ...(isStructured ? [asJson(settings)] : ['--path', ...settings.map(asPair)])],
@@ -31,9 +33,14 @@ export async function configCommand(project: string, items: ConfigItem[]): Promi
   };
 }
 
-function asPair({ namespace, name, path, secret, text }: Setting): string {
-  const literal = path || /^\[".*"\]$/s.test(name) ? name : `[${JSON.stringify(name)}]`;
-  return fitting(`--${secret ? 'secret' : 'plaintext'}=${namespace}:${literal}=${text}`, `config "${name}"`);
+function pathOf({ namespace, name, path }: Setting): string {
+  const isPath = path ? /[.[]/.test(name) : /^\[".*"\]$/s.test(name);
+  return `${namespace}:${isPath ? name : `[${JSON.stringify(name)}]`}`;
+}
+
+function asPair(setting: Setting): string {
+  const { name, secret, text } = setting;
+  return fitting(`--${secret ? 'secret' : 'plaintext'}=${pathOf(setting)}=${text}`, `config "${name}"`);
 }
 
 function asJson(settings: Setting[]): string {
@@ -63,6 +70,8 @@ async function resolve(project: string, item: ConfigItem): Promise<Setting> {
   if (setting.name === '' || key.includes('=')) throw invalid(`"${key}" is not a config key`);
   const value = await readValue(item);
   if (typeof value === 'string' && !item.valueFrom?.json) return { ...setting, text: value };
+  // Structured config has no paths, so a null must not make the whole call structured.
+  if (value === null && !item.valueFrom) return { ...setting, text: 'null' };
   if (path) throw invalid(`config "${key}" has a structured value, so it cannot be a path`);
   return { ...setting, text: JSON.stringify(value), objectValue: value };
 }

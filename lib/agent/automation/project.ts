@@ -70,6 +70,12 @@ export class Project {
     }
   }
 
+  /** The stack that the CLI has selected, as an init container or the image may have done. */
+  async currentStack(signal: AbortSignal): Promise<string | undefined> {
+    const stacks = await this.cli.json<ListedStack[]>(['stack', 'ls'], { signal });
+    return stacks.find(({ current }) => current)?.name;
+  }
+
   async summary(stack: string, signal: AbortSignal): Promise<StackSummary> {
     const stacks = await this.cli.json<ListedStack[]>(['stack', 'ls'], { signal });
     // The list shortens qualified names.

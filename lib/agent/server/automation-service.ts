@@ -13,14 +13,15 @@ export function automationService(
   initialStack: string | undefined,
 ): Handlers<AutomationServiceDefinition> {
   let selected = initialStack;
-  const stack = (): string => {
-    if (!selected) throw new AgentError('FAILED_PRECONDITION', 'no stack is selected');
-    return selected;
+  const stack = async (signal: AbortSignal): Promise<string> => {
+    const name = selected ?? (await project.currentStack(signal));
+    if (!name) throw new AgentError('FAILED_PRECONDITION', 'no stack is selected');
+    return name;
   };
   const stream =
     (type: UpdateType) =>
     async (options: UpdateOptions, call: Call<UpStream>): Promise<UpStream> => {
-      const work = { type, stack: stack(), options };
+      const work = { type, stack: await stack(call.signal), options };
       const result = await turn.take(call.signal, (signal) =>
         runUpdate(project, work, signal, (event) => call.send({ event })),
       );
@@ -40,13 +41,13 @@ export function automationService(
       selected = request.stackName;
       return { summary: await project.summary(request.stackName, signal) };
     },
-    info: async (_request, { signal }) => ({ summary: await project.summary(stack(), signal) }),
+    info: async (_request, { signal }) => ({ summary: await project.summary(await stack(signal), signal) }),
     async setAllConfig({ config }, { signal }) {
-      await project.setConfig(stack(), config, signal);
+      await project.setConfig(await stack(signal), config, signal);
       return {};
     },
     async addEnvironments({ environment }, { signal }) {
-      await project.addEnvironments(stack(), environment, signal);
+      await project.addEnvironments(await stack(signal), environment, signal);
       return {};
     },
     preview: stream('preview'),

@@ -22,7 +22,7 @@ export function lifecycleScenarios(runtime: TestRuntime) {
     const extra = {
       name: 'extra',
       image: 'busybox',
-      command: ['sh', '-c', 'test -f /share/workspace/Pulumi.yaml && echo FROM_INIT=hello >> $PULUMI_ENV'],
+      command: ['sh', '-c', 'test -f /share/workspace/Pulumi.yaml && echo FROM_INIT=hel#lo >> $PULUMI_ENV'],
       volumeMounts: [{ name: 'share', mountPath: '/share' }],
     };
     await workspace.create({
@@ -51,14 +51,14 @@ export function lifecycleScenarios(runtime: TestRuntime) {
     expect(summary(up)).toEqual(SUCCEEDED);
     expect(up.status).toMatchObject({
       outputs: 'up-stack-outputs',
-      projectInfo: { name: 'shop', runtime: 'fixture' },
+      projectInfo: { name: 'shop', runtime: 'python' },
     });
     expect(up.status.message).toContain('--first');
     const { secret, values } = await workspace.outputsOf(up);
     expect({ ...values, config: JSON.parse(values.config) }).toEqual({
       config: { 'shop:a.b': 'literal', 'shop:list': '["first"]', 'other:region': '-x $(y) = "z"' },
       front_door: '"open"',
-      fromInit: '"hello"',
+      fromInit: '"hel#lo"',
       password: `"${PASSWORD}"`,
       nested: `{"inside":"${PASSWORD}"}`,
     });
@@ -109,7 +109,7 @@ export function lifecycleScenarios(runtime: TestRuntime) {
 
   test('an unchanged Workspace keeps its pod, deleted children come back, and an edit replaces the pod', async () => {
     const workspace = await TestWorkspace.ready(runtime, {
-      projectInfo: { name: 'stub', runtime: 'fixture' },
+      projectInfo: { name: 'stub', runtime: 'python' },
       podTemplate: { metadata: { labels: { team: 'blue' } } },
       serviceTemplate: { metadata: { labels: { team: 'red', 'auto.pulumi.com/component': 'mine' } } },
     });

@@ -1,8 +1,10 @@
+import { execFile } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { delimiter, join } from 'node:path';
+import { promisify } from 'node:util';
 import { ensureTools } from '../../../toolchain/tools.js';
 import { LOOPBACK } from '../../ports.ts';
 import type { LocalCluster } from '../cluster.ts';
@@ -33,6 +35,19 @@ export async function isListening(host: string, port: number): Promise<boolean> 
   }
 }
 
+/**
+ * A user's own Pulumi has every language host beside it, so it needs nothing of ours. Ours has only Python's.
+ * `pulumi install` runs pip, so each pod gets a virtual environment over the shared one.
+ */
+async function pulumiFolders(environment: string): Promise<string[]> {
+  const path = process.env.PATH?.split(delimiter) ?? [];
+  if (path.some((folder) => existsSync(join(folder, 'pulumi')))) return [];
+  const tools = await ensureTools('pulumiPython');
+  const venv = ['-m', 'venv', '--system-site-packages', '--without-pip', environment];
+  await promisify(execFile)(join(tools, 'python'), venv);
+  return [join(environment, 'bin'), tools];
+}
+
 /** What an image and the kubelet would give a container: programs, a home and the service account. */
 export async function hostEnvironment(
   cluster: LocalCluster,
@@ -55,8 +70,9 @@ export async function hostEnvironment(
   writeFileSync(join(folder('bin'), 'node'), node, { mode: 0o755 });
 
   return {
-    // A CLI on the user's PATH comes first, since it has language hosts beside it and ours has none.
-    PATH: [folder('bin'), process.env.PATH, await ensureTools('pulumi')].join(delimiter),
+    PATH: [folder('bin'), ...(await pulumiFolders(join(directory, 'python'))), process.env.PATH].join(
+      delimiter,
+    ),
     HOME: folder('home'),
     TMPDIR: folder('tmp'),
     KUBERNETES_SERVICE_HOST: LOOPBACK,
