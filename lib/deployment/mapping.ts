@@ -1,10 +1,7 @@
-import {
-  GetEventSourceMappingCommand,
-  LambdaClient,
-  UpdateEventSourceMappingCommand,
-} from '@aws-sdk/client-lambda';
+import { GetEventSourceMappingCommand, UpdateEventSourceMappingCommand } from '@aws-sdk/client-lambda';
 import { pollUntil } from '../io/poll.ts';
 import { Progress } from '../io/progress.ts';
+import { lambdaOf } from './control-plane.ts';
 import type { Deployment } from './deployment.ts';
 
 const SETTLE_LIMIT_MS = 5 * 60_000;
@@ -40,7 +37,7 @@ function mappingsOf(deployment: Deployment, controller: string): string[] {
 }
 
 async function stateOf({ aws }: Deployment, UUID: string): Promise<string> {
-  return (await new LambdaClient(aws).send(new GetEventSourceMappingCommand({ UUID }))).State ?? 'Unknown';
+  return (await lambdaOf(aws).send(new GetEventSourceMappingCommand({ UUID }))).State ?? 'Unknown';
 }
 
 async function setMapping(deployment: Deployment, UUID: string, Enabled: boolean): Promise<boolean> {
@@ -60,7 +57,7 @@ async function setMapping(deployment: Deployment, UUID: string, Enabled: boolean
   try {
     // Lambda refuses to update a mapping that is changing.
     if ((await untilState('Enabled', 'Disabled')) === wanted) return false;
-    await new LambdaClient(deployment.aws).send(new UpdateEventSourceMappingCommand({ UUID, Enabled }));
+    await lambdaOf(deployment.aws).send(new UpdateEventSourceMappingCommand({ UUID, Enabled }));
     await untilState(wanted);
     return true;
   } finally {

@@ -9,6 +9,7 @@ import { type ClusterAccess, Connection } from '../../kube/connection.ts';
 import { messageOf, UnknownKindError } from '../../kube/errors.ts';
 import { parseKubeconfig } from '../../kube/kubeconfig.ts';
 import { groupKind, groupOf } from '../../kube/objects.ts';
+import { controlPlaneTurn } from '../control-plane.ts';
 import type { Deployment } from '../deployment.ts';
 import { KeyRemote, reconciledKinds } from '../key-remote.ts';
 import { applyManifests, failed, ok, type Patient, skipped, type Verdict, warning } from './finding.ts';
@@ -16,6 +17,8 @@ import { applyManifests, failed, ok, type Patient, skipped, type Verdict, warnin
 /** No object has this name. Reconciling it takes one read of the cluster. */
 export const PROBE_NAME = 'outboard-doctor-probe';
 const NO_CACHE: Cache = { get: async () => undefined, set: async () => {}, delete: async () => {} };
+/** By cluster. Every controller's check reaches an EKS cluster as the same person. */
+const eksAccesses = new Map<string, Promise<ClusterAccess>>();
 
 /** Queue to function to cluster to table, as the controller's own identities. */
 export async function checkRoundTrip(
@@ -93,7 +96,13 @@ async function accessTo(
   controller: string,
   cluster: ClusterConfig,
 ): Promise<ClusterAccess> {
-  if (cluster.eks) return (await import('../../aws/eks.ts')).eksAccess(cluster.eks, NO_CACHE);
+  const { id, eks } = cluster;
+  if (eks) {
+    const { eksAccess } = await import('../../aws/eks.ts');
+    const access = eksAccesses.get(id) ?? controlPlaneTurn().then(() => eksAccess(eks, NO_CACHE));
+    eksAccesses.set(id, access);
+    return access;
+  }
   const SecretId = kubeconfigSecretName(cluster.kubeconfigSecretPrefix, controller);
   const { SecretString = '' } = await new SecretsManagerClient(aws).send(
     new GetSecretValueCommand({ SecretId }),

@@ -1,10 +1,7 @@
-import {
-  GetFunctionConcurrencyCommand,
-  GetFunctionConfigurationCommand,
-  LambdaClient,
-} from '@aws-sdk/client-lambda';
+import { GetFunctionConcurrencyCommand, GetFunctionConfigurationCommand } from '@aws-sdk/client-lambda';
 import type { ControllerOutput } from '../../formats/description.ts';
 import { counted } from '../../io/text.ts';
+import { lambdaOf } from '../control-plane.ts';
 import type { Deployment } from '../deployment.ts';
 import type { KeyStatus } from '../key-status.ts';
 import { mappingState, PARTLY_PAUSED } from '../mapping.ts';
@@ -42,7 +39,7 @@ export async function checkFunction(
   { aws }: Deployment,
   { functionName }: ControllerOutput,
 ): Promise<Verdict> {
-  const lambda = new LambdaClient(aws);
+  const lambda = lambdaOf(aws);
   const [configuration, { ReservedConcurrentExecutions: reserved }] = await Promise.all([
     lambda.send(new GetFunctionConfigurationCommand({ FunctionName: functionName })),
     lambda.send(new GetFunctionConcurrencyCommand({ FunctionName: functionName })),

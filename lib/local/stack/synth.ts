@@ -17,6 +17,8 @@ export interface SynthOptions {
 /** The stack that holds the `Outboard` construct, from a cloud assembly. */
 export interface Assembly {
   stackName: string;
+  /** Unless the stack may go to any. */
+  region?: string;
   template: Template;
   /** The local file or folder behind an asset's S3 key, or the build context behind an image's tag. */
   assetPath(objectKey: string): string | undefined;
@@ -24,6 +26,8 @@ export interface Assembly {
 
 interface Artifact {
   type: string;
+  /** `aws://ACCOUNT/REGION` */
+  environment?: string;
   properties?: { templateFile?: string; stackName?: string; file?: string };
 }
 
@@ -78,12 +82,13 @@ export function readAssembly(directory: string): Assembly {
         assets.set(objectKey, join(directory, source.path));
     }
   }
-  for (const [id, { properties }] of artifacts) {
+  for (const [id, { environment = '', properties }] of artifacts) {
     if (!properties?.templateFile) continue;
     const template = readJson<Template>(join(directory, properties.templateFile));
     if (template.Outputs?.[OUTPUTS.table]) {
       return {
         stackName: properties.stackName ?? id,
+        region: /\/([-a-z]+-\d+)$/.exec(environment)?.[1],
         template,
         assetPath: (objectKey) => assets.get(objectKey),
       };

@@ -7,7 +7,7 @@ import { TwoLevelCache } from '../../../lib/runtime/cache.ts';
 import { AutomationServiceDefinition, OperationServiceDefinition } from '../../../proto/index.ts';
 import { grpcurl } from '../../support/grpcurl.ts';
 import type { TestRuntime } from '../../support/runtime.ts';
-import { until } from '../../support/until.ts';
+import { NotYet, until } from '../../support/until.ts';
 import { SUCCEEDED, summary, TestWorkspace } from '../../support/workspaces.ts';
 
 const CONTROLLER = { namespace: 'outboard-system', name: 'outboard-controller-update' };
@@ -122,7 +122,11 @@ export function accessScenarios(runtime: TestRuntime) {
     const killed = workspace.agentProcess;
     killed.signal('SIGKILL');
     await killed.exited;
-    expect((await until('the new agent answers', () => connect(agents))).instance).not.toBe(instance);
+    const reconnect = () =>
+      connect(agents).catch((error) => {
+        throw error.code === 'UNAVAILABLE' ? new NotYet(error.message) : error;
+      });
+    expect((await until('the new agent answers', reconnect)).instance).not.toBe(instance);
     expect(dials.at(-1)).toEqual({ route: 'tunnel', cached: true });
   });
 }
