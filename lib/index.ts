@@ -1,3 +1,8 @@
+/**
+ * `outboard`: all that the author of a controller imports. `defineKind` describes a resource and `defineController` what
+ * reconciles it; the CRD, RBAC, queue and function follow from those two. The rest is what a reconcile works with:
+ * the client's types, the built-in kinds, conditions and results. Start with docs/controllers.md.
+ */
 export { z } from 'zod';
 export { readAwsSecret } from './aws/secrets.ts';
 export {
@@ -10,6 +15,7 @@ export {
   type ReadOnlyClient,
   type Refusals,
 } from './controller/admission/admit.ts';
+export { type BuiltinType, type BuiltinTypeName, builtinSchema } from './controller/builtin-schema.ts';
 export {
   type ConditionUpdate,
   findCondition,
@@ -35,7 +41,7 @@ export { conditionsSchema, type DefinedKind, defineKind, withRules } from './con
 export { deleteLeftovers } from './controller/leftovers.ts';
 export * from './controller/predicates.ts';
 export { done, type Result, requeueAfter, TerminalError } from './controller/result.ts';
-export { allow } from './controller/rules.ts';
+export { allow, type Verb } from './controller/rules.ts';
 export type {
   ConversionInput,
   ConversionOutput,
@@ -63,12 +69,18 @@ export {
   describeObject,
   isControlledBy,
   type Kind,
+  type KindIdentity,
   type KubeObject,
   type ObjectMeta,
   type ObjectName,
   type ObjectOf,
   type OwnerReference,
   ownedBy,
+  type PartialDraft,
+  type ReadObject,
+  type ServerSet,
+  type SomeFields,
+  type UnnamedDraft,
   type Unstructured,
 } from './kube/objects.ts';
 export { type Readiness, readinessOf } from './kube/readiness.ts';

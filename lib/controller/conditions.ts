@@ -33,6 +33,7 @@ export function withConditions(
   current: readonly Condition[] | undefined,
   updates: readonly ConditionUpdate[],
   generation: number | undefined,
+  now: Date = new Date(),
 ): Condition[] {
   const byType = new Map((current ?? []).map((condition) => [condition.type, condition]));
   for (const { type, reason, message = '', status: given } of updates) {
@@ -44,7 +45,7 @@ export function withConditions(
       reason,
       message: truncate(message, MAX_MESSAGE_LENGTH),
       observedGeneration: generation,
-      lastTransitionTime: previous?.status === status ? previous.lastTransitionTime : timestamp(),
+      lastTransitionTime: previous?.status === status ? previous.lastTransitionTime : timestamp(now),
     });
   }
   return [...byType.values()];

@@ -44,21 +44,25 @@ export interface RunContext {
 
 export type StatusOf<T> = T extends { status?: infer Status } ? NonNullable<Status> : Record<string, unknown>;
 
-export interface Context<T extends KubeObject = KubeObject> extends RunContext {
+export interface Context<T extends KubeObject = KubeObject, ChildName extends string = string>
+  extends RunContext {
   /** The object's kind, for a controller that is `for` several. */
   readonly kind: Kind<T, unknown>;
   /**
    * Replaces the status fields given (`undefined` removes one) and sets the conditions, stamped with the
    * generation being reconciled. It writes only if something differs, and updates the object's `status`.
+   * If another writer has changed one of those fields since the read, it throws, and the run starts again.
    */
   setStatus(fields: Partial<StatusOf<T>>, ...conditions: ConditionUpdate[]): Promise<void>;
   /** Records a Kubernetes Event on the object. A failure to do so is logged, never thrown. */
   event(type: 'Normal' | 'Warning', reason: string, message: string): Promise<void>;
   /** Applies one of the declared `children`, owned by the object and by default in its namespace. */
   applyChild<Child extends KubeObject, Input>(
-    kind: Kind<Child, Input>,
+    kind: Kind<Child, Input> & { kind: ChildName },
     draft: NoInfer<Draft<Input>>,
   ): Promise<Child>;
+  /** Prunes nothing when this run returns. Call it before a return that comes ahead of some `applyChild`. */
+  keepChildren(): void;
   /** For finalizers beside the one that `finalize` brings. The controller needs `patch` on its kind. */
   addFinalizer(name: string): Promise<void>;
   removeFinalizer(...names: string[]): Promise<void>;

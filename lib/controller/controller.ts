@@ -1,6 +1,6 @@
 import type { PolicyRule } from '../formats/declaration.ts';
 import type { OwnerLink, Predicate } from '../formats/routes.ts';
-import type { Kind, KubeObject, ObjectName, ObjectOf } from '../kube/objects.ts';
+import type { Kind, KubeObject, ObjectName, ObjectOf, ReadObject } from '../kube/objects.ts';
 import type { LabelSelector } from '../kube/selectors.ts';
 import type { Admission, AdmissionHooks } from './admission/admit.ts';
 import type { Context, RunContext, Target } from './context.ts';
@@ -35,7 +35,7 @@ export interface Watch extends RouteOptions {
 // biome-ignore lint/suspicious/noConfusingVoidType: an async function with no return statement gives Promise<void>
 export type Outcome = Promise<Result | void>;
 
-export interface ControllerOptions<K extends AnyKind = AnyKind>
+export interface ControllerOptions<K extends AnyKind = AnyKind, ChildName extends string = string>
   extends RouteOptions,
     SettingsOptions,
     AdmissionHooks<ObjectOf<K>> {
@@ -44,7 +44,7 @@ export interface ControllerOptions<K extends AnyKind = AnyKind>
   /** The kind to reconcile. By default every change wakes it but one to its status or finalizers. */
   for: K | readonly K[];
   /** Kinds applied with `applyChild`. They are watched, permitted and pruned with no more declarations. */
-  children?: readonly AnyKind[];
+  children?: readonly (AnyKind & { kind: ChildName })[];
   /** Kinds whose changes wake their owner. */
   owns?: readonly (AnyKind | (OwnsOptions & { kind: AnyKind }))[];
   /** Like `owns`, for the kinds that `watchKinds` registers at run time. */
@@ -68,12 +68,19 @@ export interface ControllerOptions<K extends AnyKind = AnyKind>
   finalizer?: string;
   /** With no `finalize`, call `reconcile` for an object that is being deleted too. @default false */
   reconcileDeleting?: boolean;
+  /** A run that throws sets `Ready=False`, beside its Warning Event. @default false */
+  notReadyOnError?: boolean;
+  /**
+   * What that Event and condition say. Whoever may read the object's namespace sees it.
+   * @default the message of a `KubeError`, a `TerminalError` or a timeout, and only the name of any other error
+   */
+  describeError?(error: unknown): string;
   /** It has no effect outside Kubernetes while `context.dryRun` is true, so it may be previewed. @default false */
   honoursDryRun?: boolean;
 
-  reconcile(object: ObjectOf<K>, context: Context<ObjectOf<K>>): Outcome;
+  reconcile(object: ReadObject<K>, context: Context<ObjectOf<K>, NoInfer<ChildName>>): Outcome;
   /** Cleans up before deletion. The finalizer is added before the first reconcile and removed on `done()`. */
-  finalize?(object: ObjectOf<K>, context: Context<ObjectOf<K>>): Outcome;
+  finalize?(object: ReadObject<K>, context: Context<ObjectOf<K>, NoInfer<ChildName>>): Outcome;
   /** Runs in place of `reconcile` when the object does not exist. */
   missing?(name: ObjectName, context: RunContext): Outcome;
 }
@@ -86,7 +93,9 @@ export interface Controller<K extends AnyKind = AnyKind> {
 }
 
 /** Declares a controller. Its queue, function, role, routes, CRDs and RBAC all derive from this. */
-export function defineController<K extends AnyKind>(options: ControllerOptions<K>): Controller<K> {
+export function defineController<K extends AnyKind, ChildName extends string = string>(
+  options: ControllerOptions<K, ChildName>,
+): Controller<K> {
   const { name } = options;
   if (!/^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$/.test(name)) {
     throw new Error(`controller name "${name}" must be at most 40 lower-case letters, digits and hyphens`);

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { groupOf, type KubeObject, type Unstructured, versionOf } from '../kube/objects.ts';
 import { conditionsSchema, type DefinedKind, hasStandardStatus, type PrinterColumn } from './kind.ts';
+import { selectableFieldsOf } from './selectable-fields.ts';
 import { structuralSchema } from './structural-schema.ts';
 import { checkVersions, needsConversion, type VersionDefinition } from './versions/versions.ts';
 
@@ -41,7 +42,7 @@ export function crdOf(kind: DefinedKind<KubeObject, unknown>): Unstructured {
         name,
         served: true,
         storage: name === stored,
-        ...versionSpec(kind, version),
+        ...versionSpec(kind, version, name === stored),
       })),
       // Each cluster's manifests add the URL.
       ...(needsConversion(kind.definition) && {
@@ -51,7 +52,11 @@ export function crdOf(kind: DefinedKind<KubeObject, unknown>): Unstructured {
   };
 }
 
-function versionSpec(kind: DefinedKind<KubeObject, unknown>, version: VersionDefinition): object {
+function versionSpec(
+  kind: DefinedKind<KubeObject, unknown>,
+  version: VersionDefinition,
+  isStored: boolean,
+): object {
   const { spec, status, fields, description, columns, deprecated } = { ...kind.definition, ...version };
   const isStandard = hasStandardStatus(kind);
   const standard = { observedGeneration: z.int().optional(), conditions: conditionsSchema().optional() };
@@ -66,9 +71,12 @@ function versionSpec(kind: DefinedKind<KubeObject, unknown>, version: VersionDef
     }),
   });
 
+  const schema = structuralSchema(root, kind.kind);
+
   return {
     ...(deprecated && { deprecated: true, deprecationWarning: deprecated }),
-    schema: { openAPIV3Schema: { description, ...structuralSchema(root, kind.kind) } },
+    schema: { openAPIV3Schema: { description, ...schema } },
+    ...(isStored && selectableFieldsOf(kind.kind, kind.definition.selectableFields, schema)),
     subresources: status && { status: {} },
     additionalPrinterColumns: (columns ?? [...(isStandard ? READY_COLUMNS : []), AGE]).map((column) => ({
       type: 'string',

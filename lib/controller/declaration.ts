@@ -1,28 +1,40 @@
 import type { Declaration } from '../formats/declaration.ts';
 import type { DynamicRoute, Predicate, Route, Routing } from '../formats/routes.ts';
 import { SYSTEM_NAMESPACE, watchListName } from '../formats/watch-list.ts';
-import { ConfigMap, KubeEvent } from '../kube/builtin-kinds.ts';
-import { groupKind } from '../kube/objects.ts';
+import { ConfigMap, CustomResourceDefinition, KubeEvent } from '../kube/builtin-kinds.ts';
 import { formatSelector } from '../kube/selectors.ts';
+import { definedKindsOf, webhooksOf } from './admission/declare.ts';
 import type { AnyKind, Controller, OwnsOptions, PolicyRule, RouteOptions } from './controller.ts';
 import { crdOf } from './crd.ts';
-import { isDefined } from './kind.ts';
-import { allow } from './rules.ts';
+import { allow, checkVerbs } from './rules.ts';
+import { holderLabelOf } from './selection.ts';
+import { distinctCrds } from './versions/crds.ts';
 
 const ALL_BUT_STATUS: Predicate[] = ['generation', 'labels', 'annotations', 'ownerReferences'];
 
 export function declarationOf(controller: Controller): Declaration {
-  const { children = [], installs = [] } = controller.options;
-  const defined = [...controller.kinds, ...children, ...installs].filter(isDefined);
-  const crds = [...new Map(defined.map((kind) => [groupKind(kind), kind])).values()].map(crdOf);
-  return { name: controller.name, crds, rules: rulesOf(controller), ...routingOf(controller) };
+  const { name, options } = controller;
+  checkVerbs(name, options.rules ?? []);
+  const crds = distinctCrds([{ name, crds: definedKindsOf(controller).map(crdOf) }]);
+  return {
+    name,
+    crds,
+    rules: rulesOf(controller),
+    webhooks: webhooksOf(controller),
+    ...routingOf(controller),
+  };
 }
 
-export function routingOf({ kinds, options }: Controller): Routing {
+export function routingOf(controller: Controller): Routing {
+  const { kinds, options } = controller;
+  const holderLabel = holderLabelOf(controller);
   const { children = [], owns = [], watches = [], ownsDynamic = [] } = options;
   const owned = [...children, ...owns].map((entry) => ('plural' in entry ? { kind: entry } : entry));
   const routes: Route[] = [
     ...kinds.map((kind): Route => ({ type: 'for', kind: plain(kind), ...filterOf(options, ALL_BUT_STATUS) })),
+    ...(holderLabel ? kinds : []).map(
+      (kind): Route => ({ type: 'for', kind: plain(kind), labelSelector: holderLabel, when: [] }),
+    ),
     ...owned.map((entry): Route => ({ type: 'owns', ...ownerRoute(entry), kind: plain(entry.kind) })),
     ...watches.map(
       (entry): Route => ({ type: 'watches', kind: plain(entry.kind), ...filterOf(entry, ['any']) }),
@@ -64,6 +76,8 @@ function rulesOf({ name, kinds, options }: Controller): PolicyRule[] {
       allow(kind, ['update'], 'finalizers'),
     ]),
     ...(options.children ?? []).map((kind) => allow(kind, ['get', 'list', 'create', 'patch', 'delete'])),
+    // Only a missing CRD proves that the objects of a kind which answers 404 are gone.
+    allow(CustomResourceDefinition, ['get']),
     allow(KubeEvent, ['get', 'create', 'patch']),
     ...(options.ownsDynamic?.length ? [watchList] : []),
     ...(options.rules ?? []),

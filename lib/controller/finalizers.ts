@@ -3,8 +3,9 @@ import { retryingConflicts } from '../kube/conflicts.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { sameJson } from '../kube/json.ts';
 import { describeObject, type Kind, type KubeObject } from '../kube/objects.ts';
+import { followWrite } from './own-writes.ts';
 
-/** Adds a finalizer unless it is there, and updates `object.metadata.finalizers`. */
+/** Adds a finalizer unless it is there, and updates the object. */
 export async function addFinalizer(
   client: Client,
   kind: Kind<KubeObject, unknown>,
@@ -30,9 +31,10 @@ export async function removeFinalizer(
 async function editFinalizers(
   client: Client,
   kind: Kind<KubeObject, unknown>,
-  { metadata }: KubeObject,
+  object: KubeObject,
   edit: (names: string[]) => string[],
 ): Promise<boolean> {
+  const { metadata } = object;
   let isGone = false;
   const write = async (): Promise<boolean> => {
     if (isGone) return false;
@@ -48,6 +50,9 @@ async function editFinalizers(
       },
       { op: 'add', path: '/metadata/finalizers', value: wanted },
     ]);
+    followWrite(object, written, (target, source) => {
+      target.metadata.finalizers = source.metadata.finalizers;
+    });
     metadata.finalizers = wanted;
     return written.metadata.uid === metadata.uid;
   };

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { existingKind, type KindReference } from '../kube/builtin-kinds.ts';
-import type { Condition, Kind, KubeObject } from '../kube/objects.ts';
+import type { Condition, Kind, KindIdentity, KubeObject } from '../kube/objects.ts';
 import {
   otherVersionsOf,
   type SchemaOr,
@@ -31,6 +31,8 @@ export interface KindOptions<Spec, Status, Fields, Standard> extends KindReferen
   categories?: string[];
   /** @default Ready, its reason, and the age */
   columns?: PrinterColumn[];
+  /** Paths such as `.spec.host`, which a `fieldSelector` may then test. They hold for the stored version. */
+  selectableFields?: string[];
 }
 
 export interface StandardStatus {
@@ -63,27 +65,39 @@ export function defineKind<
   Standard extends boolean = true,
   Specs = unknown,
   Statuses = unknown,
+  KindName extends string = string,
+  Namespaced extends boolean = true,
 >(
   options: KindOptions<Spec, Status, Fields, Standard> & {
+    kind: KindName;
+    namespaced?: Namespaced;
     /** Versions that are served beside the stored one, which `apiVersion` names. */
     versions?: Versions<Specs, Statuses, NoInfer<Spec>, NoInfer<Status>>;
   },
 ): DefinedKind<
   KubeObject & Stored<Spec, Fields> & WithStatus<Status, Standard>,
   KubeObject & Written<Spec, Fields>
-> & {
-  /** The kind at each of its other versions, for clients. */
-  versions: {
-    [Name in keyof Specs]: DefinedKind<
-      KubeObject &
-        Stored<SchemaOr<Specs[Name], Spec>, Fields> &
-        WithStatus<SchemaOr<Statuses[Name & keyof Statuses], Status>, Standard>,
-      KubeObject & Written<SchemaOr<Specs[Name], Spec>, Fields>
-    >;
-  };
-} {
+> &
+  KindIdentity<KindName, Namespaced> & {
+    /** The kind at each of its other versions, for clients. */
+    versions: {
+      [Name in keyof Specs]: DefinedKind<
+        KubeObject &
+          Stored<SchemaOr<Specs[Name], Spec>, Fields> &
+          WithStatus<SchemaOr<Statuses[Name & keyof Statuses], Status>, Standard>,
+        KubeObject & Written<SchemaOr<Specs[Name], Spec>, Fields>
+      > &
+        KindIdentity<KindName, Namespaced>;
+    };
+  } {
   const { apiVersion, kind, plural, namespaced } = existingKind(options);
-  const stored = { apiVersion, kind, plural, namespaced, definition: options as KindDefinition };
+  const stored = {
+    apiVersion,
+    kind: kind as KindName,
+    plural,
+    namespaced: namespaced as Namespaced,
+    definition: options as KindDefinition,
+  };
   return { ...stored, versions: otherVersionsOf(stored, stored.definition) as never };
 }
 

@@ -1,12 +1,22 @@
 import { messageOf } from '../kube/errors.ts';
-import type { KubeObject, ObjectName } from '../kube/objects.ts';
+import type { KubeObject, ObjectName, ReadObject } from '../kube/objects.ts';
 import { Children } from './children.ts';
+import type { RunHistory } from './children-memo.ts';
 import type { Context, RunContext } from './context.ts';
 import { type AnyKind, type Controller, finalizerOf } from './controller.ts';
 import { recordEvent } from './events.ts';
+import { FailureReport } from './failure-report.ts';
 import { addFinalizer, removeFinalizer } from './finalizers.ts';
-import { done, type Result } from './result.ts';
-import { StatusWriter } from './status.ts';
+import { rememberAsRead } from './own-writes.ts';
+import { done, type Result, requeueAfter } from './result.ts';
+import { hold, isHeldBy, isSelected, letGo } from './selection.ts';
+import { StaleStatusError, StatusWriter } from './status.ts';
+
+interface Parts {
+  children: Children;
+  status: StatusWriter;
+  failure: FailureReport;
+}
 
 /** Takes an object, as just read, through the controller's `missing`, `finalize` or `reconcile`. */
 export async function reconcileObject(
@@ -15,27 +25,65 @@ export async function reconcileObject(
   name: ObjectName,
   object: KubeObject | undefined,
   run: RunContext,
+  history: RunHistory = { number: 0 },
 ): Promise<Result> {
-  const { options } = controller;
-  if (!object) return checked(await options.missing?.(name, run));
-
-  const children = new Children(run.client, controller, object);
-  const context = objectContext(controller, kind, object, children, run);
-  const finalizer = finalizerOf(controller);
-
-  if (object.metadata.deletionTimestamp) {
-    if (!options.finalize)
-      return options.reconcileDeleting ? checked(await options.reconcile(object, context)) : done();
-    if (!object.metadata.finalizers?.includes(finalizer)) return done();
-    const result = checked(await options.finalize(object, context));
-    if (result.next === 'await-change') await context.removeFinalizer(finalizer);
-    return result;
+  if (!object) return checked(await controller.options.missing?.(name, run));
+  if (!isSelected(controller, object)) {
+    if (!isHeldBy(controller, object)) return done();
+    // An object that is being deleted is still owed its cleanup.
+    if (!object.metadata.deletionTimestamp) {
+      await letGo(run.client, controller, kind, object);
+      return done();
+    }
   }
 
+  rememberAsRead(object);
+  const parts = {
+    children: new Children(run, controller, object, history),
+    status: new StatusWriter(run.client, kind, object, run.now),
+    failure: new FailureReport(controller, kind, object, run),
+  };
+  const context = objectContext(controller, kind, object, parts, run);
+  const step = object.metadata.deletionTimestamp ? reconcileDeleting : reconcileLive;
+  try {
+    return await step(controller, object as ReadObject, context, parts);
+  } catch (error) {
+    if (error instanceof StaleStatusError) {
+      run.log.info('running again on a fresh read', { reason: error.message });
+      return requeueAfter(0);
+    }
+    await parts.failure.send(error);
+    throw error;
+  }
+}
+
+async function reconcileLive(
+  controller: Controller,
+  object: ReadObject,
+  context: Context,
+  parts: Parts,
+): Promise<Result> {
+  const { client, kind } = context;
   // Before the first reconcile, so that nothing it makes can outlive the object.
-  if (options.finalize) await context.addFinalizer(finalizer);
-  const result = checked(await options.reconcile(object, context));
-  await children.prune();
+  if (controller.options.finalize) await hold(client, controller, kind, object);
+  const result = checked(await controller.options.reconcile(object, context));
+  await parts.children.prune();
+  await parts.failure.withdraw(parts.status);
+  return result;
+}
+
+async function reconcileDeleting(
+  controller: Controller,
+  object: ReadObject,
+  context: Context,
+): Promise<Result> {
+  const { options } = controller;
+  if (!options.finalize)
+    return options.reconcileDeleting ? checked(await options.reconcile(object, context)) : done();
+  const finalizer = finalizerOf(controller);
+  if (!object.metadata.finalizers?.includes(finalizer)) return done();
+  const result = checked(await options.finalize(object, context));
+  if (result.next === 'await-change') await context.removeFinalizer(finalizer);
   return result;
 }
 
@@ -50,21 +98,29 @@ function objectContext(
   { name, options }: Controller,
   kind: AnyKind,
   object: KubeObject,
-  children: Children,
+  { children, status, failure }: Parts,
   run: RunContext,
 ): Context {
   const { client, log } = run;
-  const status = new StatusWriter(client, kind, object);
   return {
     ...run,
     kind,
-    setStatus: (fields, ...conditions) => status.write(fields, conditions),
+    async setStatus(fields, ...conditions) {
+      await status.write(fields, conditions);
+      failure.noteConditions(conditions);
+    },
     applyChild: (childKind, draft) => children.apply(childKind, draft),
+    keepChildren: () => children.keep(),
     addFinalizer: (finalizer) => addFinalizer(client, kind, object, finalizer),
     removeFinalizer: (...finalizers) => removeFinalizer(client, kind, object, ...finalizers),
-    event: (type, reason, message) =>
-      recordEvent(client, object, { source: options.eventSource ?? name, type, reason, message }).catch(
-        (error) => log.warn('could not record an Event', { reason, error: messageOf(error) }),
-      ),
+    event(type, reason, message) {
+      if (type === 'Warning') failure.noteWarning();
+      return recordEvent(client, object, {
+        source: options.eventSource ?? name,
+        type,
+        reason,
+        message,
+      }).catch((error) => log.warn('could not record an Event', { reason, error: messageOf(error) }));
+    },
   };
 }

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { builtinFields } from './builtin-fields.ts';
+import { BUILTIN_MARK } from './builtin-schema.ts';
 
 export type OpenApiSchema = Record<string, unknown>;
 
@@ -76,6 +78,7 @@ function convert(node: JsonSchema, path: string): OpenApiSchema {
   if (result.minimum === Number.MIN_SAFE_INTEGER) delete result.minimum;
   if (result.maximum === Number.MAX_SAFE_INTEGER) delete result.maximum;
 
+  if (node[BUILTIN_MARK]) return { ...builtinFields(String(node[BUILTIN_MARK])), ...result };
   const choices = node.anyOf ?? node.oneOf;
   if (choices) return { ...convertUnion(choices, fail), ...result };
   if (!node.type) return { ...result, [PRESERVE]: true };

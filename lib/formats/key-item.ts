@@ -25,6 +25,8 @@ export interface KeyItem {
   /** Digests of the object as the last run left it and of what that run wrote. */
   left: string;
   wrote: string;
+  /** What the last run left for the next. Only `lib/controller` reads it, and it may be lost. */
+  memo: string;
 }
 
 export const NEW_ITEM: KeyItem = {
@@ -43,4 +45,5 @@ export const NEW_ITEM: KeyItem = {
   restless: 0,
   left: '',
   wrote: '',
+  memo: '',
 };

@@ -1,10 +1,21 @@
 import type { Cache } from './cache.ts';
 import type { ApiRequest, Connection } from './connection.ts';
 import { Discovery } from './discovery.ts';
-import { hasStatus, withoutValues } from './errors.ts';
+import { hasStatus, isNotFound, withoutValues } from './errors.ts';
 import { parseJson, stringifyAsGo } from './json.ts';
-import type { Draft, Kind, KubeObject, ObjectName, TypeMeta, Unstructured } from './objects.ts';
+import type {
+  Draft,
+  Kind,
+  KubeObject,
+  ObjectName,
+  PartialDraft,
+  ServerSet,
+  TypeMeta,
+  UnnamedDraft,
+  Unstructured,
+} from './objects.ts';
 import { type Address, METADATA_LIST, type Query, resourcePath } from './paths.ts';
+import { withMissingRule, withPossibleCauses } from './refusals.ts';
 import { formatSelector, type LabelSelector } from './selectors.ts';
 
 export interface ClientOptions {
@@ -16,6 +27,10 @@ export interface ClientOptions {
   cache?: Cache;
   /** Called after each write that the server accepted. */
   onWrite?: (write: Write) => void;
+  /** Called with each warning of the server, such as an unknown field or a deprecated version. */
+  onWarning?: (warning: string) => void;
+  /** The identity is a controller's own, so an RBAC refusal says which rule to declare. */
+  namesMissingRules?: boolean;
 }
 
 export interface Write {
@@ -23,6 +38,9 @@ export interface Write {
   kind: Kind<KubeObject, unknown>;
   address: Address;
   result: Partial<KubeObject>;
+  manager: string;
+  /** It is proven that this write made the version in `result`. One that changes nothing returns another's version. */
+  changed: boolean;
 }
 
 export interface ListOptions {
@@ -72,26 +90,45 @@ export class Client {
     this.#discovery = new Discovery(connection, options.cache, options.signal);
   }
 
+  /** The manager that this client's writes are recorded under. */
+  get fieldManager(): string {
+    return this.#options.fieldManager ?? 'outboard';
+  }
+
   /** Looks up a kind that is known only at run time. Throws `UnknownKindError`. */
   kindOf(type: TypeMeta): Promise<Kind<Unstructured>> {
     return this.#discovery.resolve(type);
   }
 
-  get<T extends KubeObject>(kind: AnyKind<T>, { namespace, name }: ObjectName): Promise<T> {
+  /** Whether a kind's CRD is deleted, and so all its objects. A kind that is merely not served still has them. */
+  isKindRemoved(kind: Pick<AnyKind, 'apiVersion' | 'plural'>): Promise<boolean> {
+    return this.#discovery.isRemoved(kind);
+  }
+
+  get<T extends KubeObject, N extends boolean = boolean>(
+    kind: AnyKind<T> & { namespaced: N },
+    { namespace, name }: ObjectName,
+  ): Promise<T & ServerSet<N>> {
     return this.#call(kind, { namespace, name }, { method: 'GET' });
   }
 
-  /** Like `get`, but an object that does not exist is `undefined`. */
-  async find<T extends KubeObject>(kind: AnyKind<T>, name: ObjectName): Promise<T | undefined> {
+  /** Like `get`, but an object that does not exist is `undefined`. A 404 that does not prove that is thrown. */
+  async find<T extends KubeObject, N extends boolean = boolean>(
+    kind: AnyKind<T> & { namespaced: N },
+    name: ObjectName,
+  ): Promise<(T & ServerSet<N>) | undefined> {
     try {
-      return await this.get(kind, name);
+      return await this.get<T, N>(kind, name);
     } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
+      if (await this.#provesAbsent(error, kind, name)) return undefined;
       throw error;
     }
   }
 
-  list<T extends KubeObject>(kind: AnyKind<T>, options: ListOptions = {}): Promise<T[]> {
+  list<T extends KubeObject, N extends boolean = boolean>(
+    kind: AnyKind<T> & { namespaced: N },
+    options: ListOptions = {},
+  ): Promise<(T & ServerSet<N>)[]> {
     return this.#listPages(kind, options);
   }
 
@@ -102,32 +139,40 @@ export class Client {
 
   create<T extends KubeObject, I>(
     kind: Kind<T, I>,
-    draft: NoInfer<Draft<I>>,
+    draft: NoInfer<Draft<I> | UnnamedDraft<I>>,
     options: WriteOptions = {},
   ): Promise<T> {
-    const { namespace, name } = draft.metadata;
-    if (kind.namespaced && !namespace) throw new Error(`${kind.kind} "${name}" needs a namespace`);
+    const { namespace, name, generateName } = draft.metadata;
+    if (kind.namespaced && !namespace)
+      throw new Error(`${kind.kind} "${name ?? generateName}" needs a namespace`);
     const address = options.subresource ? { namespace, name } : { namespace };
     return this.#write(kind, address, options, { method: 'POST', body: serialize(kind, draft) });
   }
 
-  /** Server-side apply. A `uid` or `resourceVersion` in the draft is a precondition. */
+  /** Server-side apply of the fields given. A `uid` or `resourceVersion` in the draft is a precondition. */
   apply<T extends KubeObject, I>(
     kind: Kind<T, I>,
-    draft: NoInfer<Draft<I>>,
+    draft: NoInfer<Draft<I> | PartialDraft<T, I>>,
     options: ApplyOptions = {},
   ): Promise<T> {
     return this.#write(kind, draft.metadata, options, {
       method: 'PATCH',
       contentType: 'application/apply-patch+yaml',
       body: serialize(kind, { ...draft, metadata: { ...draft.metadata, managedFields: undefined } }),
+      idempotent: true,
+      basedOn: draft.metadata.resourceVersion,
       query: { force: options.force ?? true },
     });
   }
 
   /** Replaces an object, on condition of its `resourceVersion`. */
   update<T extends KubeObject>(kind: AnyKind<T>, object: NoInfer<T>, options: WriteOptions = {}): Promise<T> {
-    return this.#write(kind, object.metadata, options, { method: 'PUT', body: serialize(kind, object) });
+    return this.#write(kind, object.metadata, options, {
+      method: 'PUT',
+      basedOn: object.metadata.resourceVersion,
+      idempotent: true,
+      body: serialize(kind, object),
+    });
   }
 
   /** Sends an object as a JSON merge patch, or an array as a JSON patch. */
@@ -138,7 +183,14 @@ export class Client {
     options: WriteOptions = {},
   ): Promise<T> {
     const contentType = `application/${Array.isArray(patch) ? 'json' : 'merge'}-patch+json`;
-    return this.#write(kind, name, options, { method: 'PATCH', contentType, body: stringifyAsGo(patch) });
+    const idempotent = !Array.isArray(patch) || !patch.some(shiftsList);
+    return this.#write(kind, name, options, {
+      method: 'PATCH',
+      contentType,
+      idempotent,
+      basedOn: preconditionOf(patch),
+      body: stringifyAsGo(patch),
+    });
   }
 
   /** Returns false if the object did not exist. A finalizer may keep it for a while after true. */
@@ -151,27 +203,47 @@ export class Client {
     const body = JSON.stringify({ propagationPolicy: propagation, preconditions, gracePeriodSeconds });
     // A missing name would delete the whole collection.
     const address = { namespace, name: name ?? '' };
+    // Without a precondition, a second delete could hit the object's successor.
+    const idempotent = Boolean(preconditions?.uid ?? preconditions?.resourceVersion);
     try {
-      const result = await this.#call<Partial<KubeObject>>(kind, address, { method: 'DELETE', body });
-      this.#options.onWrite?.({ method: 'DELETE', kind, address, result });
+      const result = await this.#call<Partial<KubeObject>>(kind, address, {
+        method: 'DELETE',
+        body,
+        idempotent,
+      });
+      this.#options.onWrite?.({
+        method: 'DELETE',
+        kind,
+        address,
+        result,
+        manager: this.fieldManager,
+        changed: false,
+      });
       return true;
     } catch (error) {
-      if (hasStatus(error, 404)) return false;
+      if (await this.#provesAbsent(error, kind, address)) return false;
       throw error;
     }
+  }
+
+  async #provesAbsent(error: unknown, kind: AnyKind, name: ObjectName): Promise<boolean> {
+    return isNotFound(error, name) || (hasStatus(error, 404) && (await this.isKindRemoved(kind)));
   }
 
   async #write<T extends KubeObject>(
     kind: AnyKind<T>,
     target: Address,
     options: WriteOptions,
-    call: Call,
+    { basedOn, ...call }: Call & { basedOn?: string },
   ): Promise<T> {
     const address = { namespace: target.namespace, name: target.name, subresource: options.subresource };
-    const fieldManager = options.fieldManager ?? this.#options.fieldManager ?? 'outboard';
+    const fieldManager = options.fieldManager ?? this.fieldManager;
     const query = { ...call.query, fieldManager, dryRun: options.dryRun ? 'All' : undefined };
     const result = await this.#call<T>(kind, address, { ...call, query });
-    if (!options.dryRun) this.#options.onWrite?.({ method: call.method, kind, address, result });
+    const changed =
+      call.method === 'POST' || (Boolean(basedOn) && basedOn !== result.metadata?.resourceVersion);
+    if (!options.dryRun)
+      this.#options.onWrite?.({ method: call.method, kind, address, result, manager: fieldManager, changed });
     return result;
   }
 
@@ -197,15 +269,31 @@ export class Client {
 
   async #call<T>(kind: AnyKind, address: Address, { query, ...call }: Call): Promise<T> {
     const path = resourcePath(kind, address, query);
+    const { signal, onWarning, namesMissingRules } = this.#options;
     try {
-      return parseJson<T>(await this.connection.send({ ...call, path, signal: this.#options.signal }));
+      return parseJson<T>(await this.connection.send({ ...call, path, signal, onWarning }));
     } catch (error) {
-      // A 404 that names no object is about the kind itself.
-      if (hasStatus(error, 404) && !error.details.name) await this.#discovery.forget(kind.apiVersion);
+      if (hasStatus(error, 404) && !isNotFound(error)) {
+        await this.#discovery.forget(kind.apiVersion);
+        throw withPossibleCauses(error, kind);
+      }
+      if (namesMissingRules && hasStatus(error, 403)) throw withMissingRule(error, kind);
       const isSecretWrite = kind.kind === 'Secret' && kind.apiVersion === 'v1' && call.method !== 'GET';
       throw isSecretWrite && hasStatus(error, 400, 422, 500) ? withoutValues(error) : error;
     }
   }
+}
+
+/** The resource version that a patch is conditional on, if any. */
+function preconditionOf(patch: Record<string, unknown> | JsonPatchOperation[]): string | undefined {
+  const version = Array.isArray(patch)
+    ? patch.find(({ path }) => path === '/metadata/resourceVersion')?.value
+    : (patch as Partial<KubeObject>).metadata?.resourceVersion;
+  return typeof version === 'string' ? version : undefined;
+}
+
+function shiftsList({ op, path }: JsonPatchOperation): boolean {
+  return op !== 'test' && op !== 'replace' && /\/(-|\d+)$/.test(path);
 }
 
 function serialize({ apiVersion, kind }: TypeMeta, draft: object): string {

@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
+import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
 import { readCapped } from '../io/streams.ts';
-import { ConnectionError, errorFromResponse, messageOf } from './errors.ts';
+import { ConnectionError, errorFromResponse, type KubeError, messageOf } from './errors.ts';
 
 export interface ClusterAccess {
   server: string;
@@ -25,11 +26,19 @@ export interface ApiRequest {
   contentType?: string;
   accept?: string;
   signal?: AbortSignal;
+  /** It may be sent again when nobody knows whether it took effect. @default true for a GET */
+  idempotent?: boolean;
+  onWarning?: (warning: string) => void;
 }
 
 const MAX_SOCKETS = 32;
 const MAX_ATTEMPTS = 5;
-const MAX_RETRY_AFTER_SECONDS = 10;
+/** A longer `Retry-After` fails the request, rather than hold its caller. */
+const MAX_WAIT_MS = 10_000;
+/** Bounds how long one answer can keep this process from a server. */
+const MAX_RETRY_AFTER_MS = 300_000;
+/** Below the 60 s after which load balancers and NATs start to drop idle flows, some without a reset. */
+const MAX_IDLE_MS = 20_000;
 const CONNECT_TIMEOUT_MS = 5_000;
 const MAX_RESPONSE_BYTES = 256 * 1024 * 1024;
 
@@ -41,6 +50,9 @@ export class Connection {
   readonly #url: URL;
   readonly #requests: Agent;
   readonly #streams: Agent;
+  readonly #idleSince = new WeakMap<Socket, number>();
+  /** The last refusal with a `Retry-After`, until which nothing is sent. */
+  #pause: { until: number; error: KubeError } | undefined;
   #stale = false;
 
   constructor(access: ClusterAccess) {
@@ -54,6 +66,7 @@ export class Connection {
       ...(serverName && { servername: serverName }),
     };
     this.#requests = new Agent({ ...tls, keepAlive: true, maxSockets: MAX_SOCKETS });
+    this.#requests.on('free', (socket) => this.#idleSince.set(socket, Date.now()));
     // Watches hold their sockets for minutes and must not use up those of requests.
     this.#streams = new Agent(tls);
   }
@@ -80,17 +93,39 @@ export class Connection {
   }
 
   async #respond(call: ApiRequest, agent: Agent): Promise<IncomingMessage> {
+    const { signal, onWarning } = call;
     for (let attempt = 1; ; attempt++) {
+      await this.#outwaitPause(signal);
       const response = await this.#open(call, agent);
+      if (onWarning) for (const warning of warningsOf(response)) onWarning(warning);
       const status = response.statusCode ?? 0;
       if (status >= 200 && status < 300) return response;
 
-      const body = await this.#readBody(response, call.signal);
+      const error = errorFromResponse(status, await this.#readBody(response, signal));
       if (status === 401) this.#stale = true;
-      const retryAfter = Number(response.headers['retry-after'] ?? (status === 429 ? 1 : Number.NaN));
-      const mayRetry = (status === 429 || status >= 500) && retryAfter <= MAX_RETRY_AFTER_SECONDS;
-      if (!mayRetry || attempt === MAX_ATTEMPTS) throw errorFromResponse(status, body);
-      await sleep(retryAfter * 1000, undefined, { signal: call.signal });
+      const waitMs = retryAfterMs(response);
+      if (waitMs === undefined) throw error;
+      // A 429 is about this client, so it holds back every request. A 5xx may be about one API alone.
+      if (status === 429)
+        this.#pause = { until: Math.max(Date.now() + waitMs, this.#pause?.until ?? 0), error };
+      // A 429 comes before the server has acted; after a 5xx a write may have taken effect.
+      const mayResend = status === 429 || isIdempotent(call);
+      if (!mayResend || waitMs > MAX_WAIT_MS || attempt === MAX_ATTEMPTS) throw error;
+      await sleep(waitMs, undefined, { signal });
+    }
+  }
+
+  async #outwaitPause(signal: AbortSignal | undefined): Promise<void> {
+    if (!this.#pause) return;
+    const leftMs = this.#pause.until - Date.now();
+    if (leftMs > MAX_WAIT_MS) throw this.#pause.error;
+    if (leftMs > 0) await sleep(leftMs, undefined, { signal });
+  }
+
+  /** By the wall clock and just before a request, since no timer fires while a sandbox is frozen. */
+  #dropIdleSockets(): void {
+    for (const socket of Object.values(this.#requests.freeSockets).flat()) {
+      if (socket && Date.now() - (this.#idleSince.get(socket) ?? 0) >= MAX_IDLE_MS) socket.destroy();
     }
   }
 
@@ -108,6 +143,7 @@ export class Connection {
       }),
     };
     const path = this.#url.pathname.replace(/\/$/, '') + call.path;
+    this.#dropIdleSockets();
 
     return new Promise((resolve, reject) => {
       let answered = false;
@@ -125,9 +161,9 @@ export class Connection {
       });
       outgoing.on('error', (error: NodeJS.ErrnoException) => {
         if (answered) return;
-        // The server may have closed a kept-alive socket while the sandbox was frozen.
+        // The server may have closed a kept-alive socket just now, or may have acted and then lost it.
         const wasDead = outgoing.reusedSocket && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
-        if (wasDead && !signal?.aborted) resolve(this.#open(call, agent));
+        if (wasDead && isIdempotent(call) && !signal?.aborted) resolve(this.#open(call, agent));
         else reject(this.#failure(error, signal));
       });
       outgoing.end(body);
@@ -149,4 +185,25 @@ export class Connection {
       cause,
     });
   }
+}
+
+function isIdempotent({ method, idempotent }: ApiRequest): boolean {
+  return idempotent ?? method === 'GET';
+}
+
+/** How long a 429 or a 5xx asks its client to wait, given as seconds or as a date. */
+function retryAfterMs({ statusCode = 0, headers }: IncomingMessage): number | undefined {
+  if (statusCode !== 429 && statusCode < 500) return undefined;
+  const text = headers['retry-after'] ?? '';
+  const waitMs = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now();
+  if (Number.isNaN(waitMs)) return statusCode === 429 ? 1000 : undefined;
+  return Math.min(Math.max(0, waitMs), MAX_RETRY_AFTER_MS);
+}
+
+/** The texts of `Warning: 299 - "text"` headers. */
+function warningsOf({ headers }: IncomingMessage): string[] {
+  const quoted = Buffer.from(headers.warning ?? '', 'latin1')
+    .toString()
+    .matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g);
+  return [...quoted].map(([, text = '']) => text.replace(/\\(.)/g, '$1'));
 }

@@ -1,10 +1,14 @@
+import { poll } from '../io/poll.ts';
+import { CustomResourceDefinition } from './builtin-kinds.ts';
 import type { Cache } from './cache.ts';
 import type { Connection } from './connection.ts';
-import { hasStatus, UnknownKindError } from './errors.ts';
-import type { Kind, TypeMeta, Unstructured } from './objects.ts';
-import { groupVersionPath } from './paths.ts';
+import { hasStatus, isNotFound, UnknownKindError } from './errors.ts';
+import { groupOf, type Kind, type TypeMeta, type Unstructured } from './objects.ts';
+import { groupVersionPath, METADATA_ONLY, resourcePath } from './paths.ts';
 
 const TTL_SECONDS = 24 * 3600;
+/** The list of groups runs a moment ahead of a new CRD, and behind a deleted one. */
+const AGREEMENT = { everyMs: 100, forMs: 3_000 };
 
 interface Served {
   kind: string;
@@ -15,6 +19,12 @@ interface Served {
 interface ResourceList {
   resources?: { name: string; kind: string; namespaced: boolean }[];
 }
+
+interface GroupList {
+  groups: { name: string; versions: { groupVersion: string }[] }[];
+}
+
+type Resource = Pick<Kind, 'apiVersion' | 'plural'>;
 
 /** Finds where a kind is served. It asks one group version at a time, so a broken aggregated API harms no other. */
 export class Discovery {
@@ -39,6 +49,30 @@ export class Discovery {
     return { apiVersion, ...served };
   }
 
+  /** Whether the server lists this resource now. */
+  async serves({ apiVersion, plural }: Resource): Promise<boolean> {
+    return (await this.#refresh(apiVersion)).some((served) => served.plural === plural);
+  }
+
+  /** Whether the resource has no CRD and no version of its group serves it. False if CRDs may not be read. */
+  async isRemoved({ apiVersion, plural }: Resource): Promise<boolean> {
+    const group = groupOf({ apiVersion });
+    // The group of a CRD has a dot.
+    if (!group.includes('.')) return false;
+    const crd = { name: `${plural}.${group}` };
+    try {
+      await this.#get(resourcePath(CustomResourceDefinition, crd), METADATA_ONLY);
+      return false;
+    } catch (error) {
+      if (hasStatus(error, 403)) return false;
+      if (!isNotFound(error, crd)) throw error;
+    }
+    // Built-in and aggregated kinds have no CRD either.
+    for (const version of await this.#versionsOf(group))
+      if (await this.serves({ apiVersion: version, plural })) return false;
+    return true;
+  }
+
   /** Drops what is known of a group version, if anything came from here. */
   async forget(apiVersion: string): Promise<void> {
     if (this.#known.delete(apiVersion)) await this.#cache?.delete(this.#cacheKey(apiVersion));
@@ -61,20 +95,37 @@ export class Discovery {
   }
 
   async #fetch(apiVersion: string): Promise<Served[]> {
-    let list: ResourceList;
-    try {
-      const path = groupVersionPath(apiVersion);
-      list = JSON.parse(await this.#connection.send({ method: 'GET', path, signal: this.#signal }));
-    } catch (error) {
-      if (hasStatus(error, 404)) return [];
-      throw error;
-    }
-    const served = (list.resources ?? [])
+    const list = await poll(() => this.#resourcesOf(apiVersion), AGREEMENT);
+    if (!list)
+      throw new Error(`the cluster lists ${apiVersion}, but answers 404 for it; is its CRD established?`);
+    if (!list.resources) return [];
+    const served = list.resources
       .filter(({ name }) => !name.includes('/'))
       .map(({ name, kind, namespaced }) => ({ kind, plural: name, namespaced }));
     this.#known.set(apiVersion, Promise.resolve(served));
     await this.#cache?.set(this.#cacheKey(apiVersion), served, TTL_SECONDS);
     return served;
+  }
+
+  /** Undefined for a 404 that the server's list of groups contradicts. */
+  async #resourcesOf(apiVersion: string): Promise<ResourceList | undefined> {
+    try {
+      return await this.#get<ResourceList>(groupVersionPath(apiVersion));
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+      // A proxy can say 404 as well, but only the server can list its groups.
+      const listed = ['v1', ...(await this.#versionsOf(groupOf({ apiVersion })))];
+      return listed.includes(apiVersion) ? undefined : {};
+    }
+  }
+
+  async #versionsOf(group: string): Promise<string[]> {
+    const { groups } = await this.#get<GroupList>('/apis');
+    return groups.find(({ name }) => name === group)?.versions.map(({ groupVersion }) => groupVersion) ?? [];
+  }
+
+  async #get<T>(path: string, accept?: string): Promise<T> {
+    return JSON.parse(await this.#connection.send({ method: 'GET', path, accept, signal: this.#signal }));
   }
 
   #cacheKey(apiVersion: string): string {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection } from './connection.ts';
+import { Discovery } from './discovery.ts';
 import { hasStatus } from './errors.ts';
 import type { Kind, KubeObject } from './objects.ts';
 import { METADATA_LIST, METADATA_ONLY, resourcePath } from './paths.ts';
@@ -106,6 +107,15 @@ export async function listAndWatch<T extends KubeObject>(
     }
   };
 
+  // A proxy's 404 is a failure to watch, and no sign that every object is gone.
+  const isUnserved = (): Promise<boolean> =>
+    new Discovery(connection, undefined, AbortSignal.any([signal, AbortSignal.timeout(PAGE_TIMEOUT_MS)]))
+      .serves(kind)
+      .then(
+        (isServed) => !isServed,
+        () => false,
+      );
+
   while (!signal.aborted) {
     const began = Date.now();
     try {
@@ -115,7 +125,7 @@ export async function listAndWatch<T extends KubeObject>(
       if (signal.aborted) return;
       // 504 is the answer to a version from the future, as after a restore of etcd.
       if (hasStatus(error, 404, 410, 504)) version = undefined;
-      if (hasStatus(error, 404)) {
+      if (hasStatus(error, 404) && (await isUnserved())) {
         listener.listStarted?.();
         listener.listEnded?.(false);
       } else if (!hasStatus(error, 410)) {

@@ -19,6 +19,7 @@ export interface ManagedFieldsEntry {
 
 export interface ObjectMeta {
   name: string;
+  generateName?: string;
   namespace?: string;
   uid?: string;
   resourceVersion?: string;
@@ -71,6 +72,41 @@ export type ObjectOf<K> = K extends Kind<infer T, unknown> ? T : never;
 /** An object to write, less what its kind already says. */
 export type Draft<Input> = Omit<Input, 'apiVersion' | 'kind' | 'metadata'> &
   Partial<TypeMeta> & { metadata: ObjectMeta };
+
+/** What `create` takes to let the server choose the name. */
+export type UnnamedDraft<Input> = Omit<Draft<Input>, 'metadata'> & {
+  metadata: Omit<ObjectMeta, 'name'> & { name?: undefined; generateName: string };
+};
+
+/** The fields that one manager has an opinion on, at any depth. */
+export type SomeFields<T> = T extends readonly (infer Item)[]
+  ? SomeFields<Item>[]
+  : T extends object
+    ? { [Name in keyof T]?: SomeFields<T[Name]> }
+    : T;
+
+/** What a server-side apply takes: any part of the object, or of its status. */
+export type PartialDraft<T, Input> = SomeFields<Omit<Draft<Input>, 'metadata'>> &
+  (T extends { status?: infer Status } ? { status?: SomeFields<Status> } : unknown) & {
+    metadata: ObjectMeta;
+  };
+
+/** What the server adds to each object that it returns. */
+export type ServerSet<Namespaced extends boolean = boolean> = {
+  metadata: { uid: string; resourceVersion: string; creationTimestamp: string } & ([Namespaced] extends [true]
+    ? { namespace: string }
+    : unknown);
+};
+
+/** An object as read from the cluster. A union of kinds gives a union that narrows on `kind`. */
+export type ReadObject<K = Kind> =
+  K extends Kind<infer T, unknown> ? T & ServerSet<K['namespaced']> & { kind: K['kind'] } : never;
+
+/** What the compiler knows of a kind beside its objects. */
+export interface KindIdentity<Name extends string = string, Namespaced extends boolean = boolean> {
+  kind: Name;
+  namespaced: Namespaced;
+}
 
 export function groupOf({ apiVersion }: Pick<TypeMeta, 'apiVersion'>): string {
   return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));

@@ -6,7 +6,7 @@ import type { Log } from '../controller/context.ts';
 import type { Controller } from '../controller/controller.ts';
 import { pollUntil } from '../io/poll.ts';
 import { Namespace } from '../kube/builtin-kinds.ts';
-import type { Client } from '../kube/client.ts';
+import { Client } from '../kube/client.ts';
 import {
   groupKind,
   type ObjectName,
@@ -20,6 +20,7 @@ import { Processes } from '../local/processes.ts';
 import { logThrough } from '../runtime/running/log.ts';
 import { ensureTools } from '../toolchain/tools.js';
 import { ChangeFeed } from './change-feed.ts';
+import { ClockedConnection, CreationTimes } from './clocked-connection.ts';
 import { type CrashReport, type CrashScenario, checkCrashes } from './crash-check.ts';
 import { Fleet } from './fleet.ts';
 import { installControllers } from './install-controllers.ts';
@@ -90,17 +91,20 @@ export async function startTestCluster(options: TestClusterOptions): Promise<Tes
       signal: stopping.signal,
     });
     const fleet = new Fleet();
+    const times = new CreationTimes(() => fleet.now);
+    const { connection: admin, fieldManager } = cluster.client;
+    const client = new Client(new ClockedConnection(admin, times), { fieldManager });
     for (const [controller, connection] of await installControllers(
       cluster,
       options.controllers,
       options.objects ?? [],
     )) {
-      const feed = new ChangeFeed(cluster.client, CLUSTER_ID, controller);
+      const feed = new ChangeFeed(client, CLUSTER_ID, controller);
       const log = options.log ?? logThrough(() => undefined);
       fleet.workers.push(
         new Worker({
           controller,
-          connection,
+          connection: new ClockedConnection(connection, times),
           feed,
           log,
           now: () => fleet.now,
@@ -108,15 +112,19 @@ export async function startTestCluster(options: TestClusterOptions): Promise<Tes
         }),
       );
     }
-    return testCluster(cluster, fleet, stop);
+    return testCluster(cluster, client, fleet, stop);
   } catch (error) {
     await stop();
     throw error;
   }
 }
 
-function testCluster(cluster: LocalCluster, fleet: Fleet, stop: () => Promise<void>): TestCluster {
-  const { client } = cluster;
+function testCluster(
+  cluster: LocalCluster,
+  client: Client,
+  fleet: Fleet,
+  stop: () => Promise<void>,
+): TestCluster {
   const self: TestCluster = {
     client,
     kubeconfig: cluster.kubeconfig(),

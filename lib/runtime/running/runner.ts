@@ -1,3 +1,4 @@
+import type { RunHistory } from '../../controller/children-memo.ts';
 import type { Log, RunContext, Target } from '../../controller/context.ts';
 import type { AnyKind, Controller } from '../../controller/controller.ts';
 import { reconcileObject } from '../../controller/reconcile.ts';
@@ -33,6 +34,7 @@ interface Observed {
   object?: KubeObject;
   gone: boolean;
   writes: Write[];
+  history: RunHistory;
 }
 
 /** What is left after giving up on a run, for its follow-up and its release. */
@@ -65,7 +67,8 @@ export class Runner {
     const began = Date.now();
     const graceMs = controller.settings.graceSeconds * 1000;
     const abortAfterMs = remainingMs - graceMs;
-    const observed: Observed = { gone: key.watched ?? false, writes: [] };
+    const history: RunHistory = { number: run.number, memo: run.memo };
+    const observed: Observed = { gone: key.watched ?? false, writes: [], history };
 
     const ending = await runBounded(
       abortAfterMs,
@@ -92,7 +95,12 @@ export class Runner {
     } else {
       log.info('reconciled', summary);
     }
-    return { ...result, gone: observed.gone, trace: traceOf(observed.object, observed.writes) };
+    return {
+      ...result,
+      gone: observed.gone,
+      trace: traceOf(observed.object, observed.writes),
+      memo: history.nextMemo,
+    };
   }
 
   async #context(
@@ -109,8 +117,9 @@ export class Runner {
       signal: base.signal,
       cache,
       onWrite: (write: Write): void => void writes.push(write),
+      onWarning: (warning: string): void => base.log.warn('the API server warns', { warning }),
     };
-    const client = new Client(await clusters.home(cluster), clientOptions);
+    const client = new Client(await clusters.home(cluster), { ...clientOptions, namesMissingRules: true });
     return {
       ...base,
       ...{ dryRun },
@@ -130,15 +139,21 @@ export class Runner {
     const { key } = run;
     if (key.watched) return this.#mapWatched(run, context);
     const kind = controller.kinds.find((candidate) => groupKind(candidate) === key.kind);
-    if (!kind || kind.namespaced !== (key.namespace !== '')) {
+    if (!kind) {
       throw new TerminalError(
         `controller "${controller.name}" does not reconcile ${key.kind} ${qualifiedName(key)}`,
+      );
+    }
+    if (kind.namespaced !== (key.namespace !== '')) {
+      throw new TerminalError(
+        `controller "${controller.name}" does not reconcile ${key.kind} ${qualifiedName(key)}, which has ` +
+          `${key.namespace ? 'a' : 'no'} namespace; if the cluster agrees, give the kind "namespaced: ${!kind.namespaced}"`,
       );
     }
     const name = { namespace: key.namespace || undefined, name: key.name };
     observed.object = await context.client.find(kind, name);
     observed.gone = !observed.object;
-    return reconcileObject(controller, kind, name, observed.object, context);
+    return reconcileObject(controller, kind, name, observed.object, context, observed.history);
   }
 
   async #mapWatched({ key, origin }: Run, context: RunContext): Promise<Result> {

@@ -31,6 +31,7 @@ export interface Run {
   number: number;
   failures: number;
   trigger: Delivery;
+  memo?: string;
   /** The origins of all the messages that share this run. */
   origin?: Origin;
 }
@@ -127,7 +128,14 @@ export class Scheduler {
       trigger.message.type === 'dead-letter' ? { ...acquired, failures: 0, lettered: false } : acquired;
     const began = clock.now();
 
-    const result = await work({ key, number: item.run, failures: item.failures, trigger, origin });
+    const result = await work({
+      key,
+      number: item.run,
+      failures: item.failures,
+      trigger,
+      origin,
+      memo: item.memo,
+    });
 
     const settlement = settle({ item, began }, result, backoff, clock.now(), random());
     const { timerSeconds, letter, release } = settlement;

@@ -5,7 +5,7 @@ import { coolDownMs, countRestless, NO_TRACE, type Trace } from './hot-loop.ts';
 import type { Release } from './ports.ts';
 import { backoffSeconds } from './protocol.ts';
 
-export type RunResult = { gone?: boolean; trace?: Trace } & (
+export type RunResult = { gone?: boolean; trace?: Trace; memo?: string } & (
   | { outcome: 'success' }
   | { outcome: 'requeue'; afterSeconds: number }
   /** `overran`: it met its deadline, so a request of its own may still be on the way. */
@@ -65,6 +65,7 @@ export function settle(
       restless,
       left: trace.left,
       wrote: trace.wrote,
+      memo: result.memo ?? '',
     },
   };
 }

@@ -1,0 +1,91 @@
+import { Client } from '../kube/client.ts';
+import { KubeError, messageOf } from '../kube/errors.ts';
+import type { Condition, KubeObject } from '../kube/objects.ts';
+import { ChildTakenError } from './children.ts';
+import { type ConditionUpdate, findCondition, notReady } from './conditions.ts';
+import type { RunContext } from './context.ts';
+import type { AnyKind, Controller } from './controller.ts';
+import { recordEvent } from './events.ts';
+import { isTerminal } from './result.ts';
+import { StatusWriter } from './status.ts';
+
+type WithConditions = KubeObject & { status?: { conditions?: Condition[] } };
+
+const REASON = 'ReconcileFailed';
+const REPORT_MS = 2_000;
+/** A run that outlasts its deadline by half of the shortest grace is given up on. */
+const LATE_REPORT_MS = 400;
+
+/** Tells the cluster that a run failed, unless the run has already said so in its own words. */
+export class FailureReport {
+  readonly #controller: Controller;
+  readonly #kind: AnyKind;
+  readonly #object: WithConditions;
+  readonly #run: RunContext;
+  #hasWarned = false;
+  #hasSetNotReady = false;
+
+  constructor(controller: Controller, kind: AnyKind, object: KubeObject, run: RunContext) {
+    this.#controller = controller;
+    this.#kind = kind;
+    this.#object = object;
+    this.#run = run;
+  }
+
+  noteWarning(): void {
+    this.#hasWarned = true;
+  }
+
+  noteConditions(updates: readonly ConditionUpdate[]): void {
+    const status = updates.findLast(({ type }) => type === 'Ready')?.status;
+    if (status !== undefined) this.#hasSetNotReady = status === false || status === 'False';
+  }
+
+  /** Never throws: the run's own error is the one to keep. */
+  async send(error: unknown): Promise<void> {
+    const { name, options } = this.#controller;
+    const { client: own, signal, deadline, log, now } = this.#run;
+    // The run's client refuses calls after its deadline, and a timeout is worth reporting too.
+    const leftMs = deadline + LATE_REPORT_MS - Date.now();
+    if (leftMs <= 0) return;
+    const client = new Client(own.connection, {
+      fieldManager: own.fieldManager,
+      signal: AbortSignal.timeout(Math.ceil(Math.min(REPORT_MS, leftMs))),
+    });
+    const report = async (): Promise<void> => {
+      const message = (options.describeError ?? describeSafely)(signal.aborted ? signal.reason : error);
+      const event = {
+        source: options.eventSource ?? name,
+        type: 'Warning',
+        reason: REASON,
+        message,
+      } as const;
+      const writes = await Promise.allSettled([
+        this.#hasWarned || recordEvent(client, this.#object, event),
+        options.notReadyOnError &&
+          !this.#hasSetNotReady &&
+          new StatusWriter(client, this.#kind, this.#object, now).write({}, [notReady(REASON, message)]),
+      ]);
+      for (const write of writes) if (write.status === 'rejected') throw write.reason;
+    };
+    await report().catch((failure) =>
+      log.warn('could not report the failure', { error: messageOf(failure) }),
+    );
+  }
+
+  /** After a good run: removes the condition of an earlier failure, which a run that sets no `Ready` would leave. */
+  async withdraw(status: StatusWriter): Promise<void> {
+    const stale = findCondition(this.#object, 'Ready');
+    if (!this.#controller.options.notReadyOnError || stale?.reason !== REASON) return;
+    await status.write({ conditions: this.#object.status?.conditions?.filter((each) => each !== stale) }, []);
+  }
+}
+
+/** Whoever may read the namespace reads this, so an error from outside the cluster gives only its name. */
+function describeSafely(error: unknown): string {
+  const name = error instanceof Error ? error.name : 'an exception';
+  const isForUsers = error instanceof KubeError || error instanceof ChildTakenError || isTerminal(error);
+  return isForUsers || name === 'DeadlineError'
+    ? messageOf(error)
+    : `the controller failed with ${name}; its log has the message`;
+}

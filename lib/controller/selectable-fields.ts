@@ -1,0 +1,26 @@
+import type { OpenApiSchema } from './structural-schema.ts';
+
+const MAX_FIELDS = 8;
+
+/** The `selectableFields` of a CRD's version. Throws for what the API server would refuse. */
+export function selectableFieldsOf(
+  kind: string,
+  declared: readonly string[] | undefined,
+  schema: OpenApiSchema,
+): { selectableFields?: { jsonPath: string }[] } {
+  const paths = [...new Set(declared)];
+  if (paths.length > MAX_FIELDS)
+    throw new Error(`${kind}: a kind can have at most ${MAX_FIELDS} selectableFields`);
+  for (const path of paths) {
+    const [start, ...names] = path.split('.');
+    const field = names.reduce<OpenApiSchema | undefined>(
+      (parent, name) => (parent?.properties as Record<string, OpenApiSchema> | undefined)?.[name],
+      schema,
+    );
+    if (start !== '' || !['string', 'integer', 'boolean'].includes(String(field?.type)))
+      throw new Error(
+        `${kind}: selectable field "${path}" must be a path such as .spec.host to a string, integer or boolean`,
+      );
+  }
+  return paths.length > 0 ? { selectableFields: paths.map((jsonPath) => ({ jsonPath })) } : {};
+}

@@ -1,0 +1,42 @@
+import { timestamp } from '../controller/conditions.ts';
+import { type ApiRequest, Connection } from '../kube/connection.ts';
+import { parseJson } from '../kube/json.ts';
+import type { KubeObject } from '../kube/objects.ts';
+
+/** When each object was made, on a test's clock: the time at which the test or a controller first saw it. */
+export class CreationTimes {
+  readonly #now: () => number;
+  readonly #began = timestamp();
+  readonly #byUid = new Map<string, string>();
+
+  constructor(now: () => number) {
+    this.#now = now;
+  }
+
+  restamp({ metadata }: Partial<KubeObject>): void {
+    if (!metadata?.uid || !metadata.creationTimestamp || metadata.creationTimestamp < this.#began) return;
+    metadata.creationTimestamp = this.#byUid.get(metadata.uid) ?? timestamp(new Date(this.#now()));
+    this.#byUid.set(metadata.uid, metadata.creationTimestamp);
+  }
+}
+
+/** Shows `creationTimestamp` on the test's clock. The API server's would make a new object look as old as the clock has moved. */
+export class ClockedConnection extends Connection {
+  readonly #shared: Connection;
+  readonly #times: CreationTimes;
+
+  constructor(shared: Connection, times: CreationTimes) {
+    super(shared.access);
+    this.#shared = shared;
+    this.#times = times;
+  }
+
+  override async send(call: ApiRequest): Promise<string> {
+    const text = await this.#shared.send(call);
+    if (!text.startsWith('{') || !text.includes('"creationTimestamp"')) return text;
+    const body = parseJson<Partial<KubeObject> & { items?: KubeObject[] }>(text);
+    for (const object of [body, ...(Array.isArray(body.items) ? body.items : [])])
+      this.#times.restamp(object);
+    return JSON.stringify(body);
+  }
+}

@@ -1,0 +1,69 @@
+import { findCondition, KubeEvent, notReady, ready, Secret, TerminalError } from 'outboard';
+import { expect, test } from 'vitest';
+import { cluster, scene, Thing } from './harness.ts';
+
+async function failing(script) {
+  const made = await scene(script);
+  const { client, metadata, namespace } = made;
+  await client.apply(Thing, { metadata, spec: {} });
+  await cluster.settled({ allowFailures: true });
+  return {
+    ...made,
+    events: () => client.list(KubeEvent, { namespace }),
+    condition: async () => findCondition(await client.get(Thing, metadata), 'Ready'),
+  };
+}
+
+export function failureScenarios() {
+  test('ends Ready and leaves one Event, without the text of an unknown error, until a run succeeds', async () => {
+    let isBroken = true;
+    const { events, condition } = await failing(async (thing, { setStatus }) => {
+      if (!thing.status) await setStatus({}, ready('Fine'));
+      if (isBroken) throw new TypeError('db.internal refused');
+    });
+    await cluster.advance(1, { allowFailures: true });
+    const shown = {
+      reason: 'ReconcileFailed',
+      message: 'the controller failed with TypeError; its log has the message',
+    };
+    expect(await events()).toMatchObject([{ ...shown, type: 'Warning', count: 2 }]);
+    expect(await condition()).toMatchObject({ ...shown, status: 'False' });
+
+    isBroken = false;
+    await cluster.advance(2);
+    expect(await condition()).toBeUndefined();
+  });
+
+  test('that is terminal shows its message', async () => {
+    const { events } = await failing(() => Promise.reject(new TerminalError('no such region')));
+    expect(await events()).toMatchObject([{ message: 'no such region' }]);
+  });
+
+  test("that the run has explained keeps the run's words", async () => {
+    const { events, condition } = await failing(async (_thing, { event, setStatus }) => {
+      await event('Warning', 'NoQuota', 'the quota is used up');
+      await setStatus({}, notReady('NoQuota'));
+      throw new Error('429');
+    });
+    expect([await condition(), ...(await events())]).toMatchObject([
+      { reason: 'NoQuota' },
+      { reason: 'NoQuota' },
+    ]);
+  });
+
+  test('of RBAC names the rule to add', async () => {
+    const { condition } = await failing(({ metadata }, { client }) => client.list(Secret, metadata));
+    expect((await condition()).message).toContain("add allow(Secret, ['list']) to the controller's rules");
+  });
+
+  test("that the server only warns of is in the run's log", async () => {
+    const { logs } = await failing(async ({ metadata }, { client }) => {
+      await client.patch(Thing, metadata, { spec: { tëxt: 'a', other: 1 } });
+    });
+    expect(
+      logs()
+        .flatMap(({ warning }) => warning ?? [])
+        .sort(),
+    ).toEqual(['unknown field "spec.other"', 'unknown field "spec.tëxt"']);
+  });
+}

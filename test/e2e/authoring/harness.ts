@@ -1,0 +1,109 @@
+import { allow, builtinSchema, ConfigMap, defineController, defineKind, z } from 'outboard';
+import { startTestCluster, type TestCluster } from 'outboard/testing';
+import { onTestFinished, vi } from 'vitest';
+import { Connection } from '../../../lib/kube/connection.ts';
+
+const apiVersion = 'authoring.outboard.dev/v1';
+
+export const Thing = defineKind({
+  apiVersion,
+  kind: 'Thing',
+  spec: z.object({
+    text: z.string().optional(),
+    children: z.array(z.string()).default([]),
+    job: builtinSchema('JobTemplateSpec').optional(),
+  }),
+  status: z.object({ parents: z.array(z.string()).optional(), note: z.string().optional() }),
+  selectableFields: ['.spec.text'],
+});
+export const Shard = defineKind({ apiVersion, kind: 'Shard', spec: z.object({}) });
+export const Fleeting = defineKind({
+  apiVersion: 'fleeting.outboard.dev/v1',
+  kind: 'Fleeting',
+  spec: z.object({}),
+});
+
+/** What the controllers did, by namespace. */
+export const calls: string[] = [];
+export const logs: { message: string; [field: string]: unknown }[] = [];
+const scripts = new Map<string, (thing, context) => Promise<unknown>>();
+
+export async function applyChildren({ spec }, { applyChild }) {
+  for (const name of spec.children)
+    await applyChild(ConfigMap, { metadata: { name }, data: { text: spec.text ?? '' } });
+}
+
+const thing = defineController({
+  name: 'thing',
+  for: Thing,
+  children: [ConfigMap],
+  rules: [allow(Thing, ['update', 'patch'])],
+  notReadyOnError: true,
+  reconcile: (object, context) => (scripts.get(object.metadata.namespace) ?? applyChildren)(object, context),
+});
+
+const note = (what) => async (object) => void calls.push(`${(object.metadata ?? object).namespace} ${what}`);
+
+const shard = (name) =>
+  defineController({
+    name,
+    for: Shard,
+    selector: { matchLabels: { shard: name } },
+    finalizer: 'example.com/shared',
+    reconcile: note(`${name} reconciles`),
+    finalize: note(`${name} finalizes`),
+  });
+
+const fleeting = defineController({
+  name: 'fleeting',
+  for: Fleeting,
+  reconcile: note('reconcile'),
+  missing: note('missing'),
+});
+
+export let cluster: TestCluster;
+
+export async function start() {
+  const record = (message, fields) => void logs.push({ message, ...fields });
+  cluster = await startTestCluster({
+    controllers: [thing, shard('east'), shard('west'), fleeting],
+    log: { debug: record, info: record, warn: record, error: record },
+  });
+}
+
+export const stop = () => cluster.stop();
+
+/** A namespace in which Things are reconciled by `script`, until the test ends. */
+export async function scene(script = applyChildren) {
+  const namespace = await cluster.namespace();
+  const { client } = cluster;
+  const metadata = { namespace, name: 'it' };
+  scripts.set(namespace, script);
+  onTestFinished(() => void scripts.set(namespace, async () => undefined));
+  return {
+    client,
+    namespace,
+    metadata,
+    children: async () => (await client.list(ConfigMap, { namespace })).map((each) => each.metadata.name),
+    calls: () =>
+      calls.filter((call) => call.startsWith(namespace)).map((call) => call.slice(namespace.length + 1)),
+    logs: () => logs.filter(({ key }) => String(key).startsWith(namespace)),
+  };
+}
+
+/** The requests that the controllers send to the API server during `work`, as `METHOD last/two/segments`. */
+export async function requestsDuring(work) {
+  const send = vi.spyOn(Connection.prototype, 'send');
+  try {
+    await work();
+    const { token } = cluster.client.connection.access;
+    return send.mock.calls
+      .filter((_call, index) => {
+        const sender = send.mock.contexts[index];
+        return sender.constructor === Connection && sender.access.token !== token;
+      })
+      .map(([{ method, path }]) => `${method} ${path.split('?')[0].replace(/.*\/namespaces\/[^/]+\//, '')}`);
+  } finally {
+    send.mockRestore();
+  }
+}
