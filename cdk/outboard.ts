@@ -24,14 +24,22 @@ export class Outboard extends Construct {
   /** Attach it to whatever identity a forwarder runs as. It may send to the queues, and nothing else. */
   readonly forwarderPolicy: IManagedPolicy;
   readonly alarms: readonly Alarm[];
-  readonly dashboard: Dashboard;
+  readonly #dashboard?: Dashboard;
 
   constructor(scope: Construct, id: string, props: OutboardProps = {}) {
     super(scope, id);
     const stack = Stack.of(this);
     if (stack.node.findAll().some((other) => other instanceof Outboard && other !== this))
       throw new Error('commands find a deployment by its stack; give each Outboard a stack of its own');
-    const { clusters, controllers: wanted, network, alarmTopic, webhook, shared } = resolveProps(this, props);
+    const {
+      clusters,
+      controllers: wanted,
+      network,
+      alarmTopic,
+      dashboard,
+      webhook,
+      shared,
+    } = resolveProps(this, props);
 
     const table = new Table(this, 'Table', {
       partitionKey: { name: PARTITION_KEY, type: AttributeType.STRING },
@@ -62,10 +70,16 @@ export class Outboard extends Construct {
       }
     }
     const alarms = this.alarms.filter((alarm) => Stack.of(alarm) === stack);
-    this.dashboard = createDashboard(this, { controllers, clusters: ids, alarms });
+    if (dashboard) this.#dashboard = createDashboard(this, { controllers, clusters: ids, alarms });
 
-    addOutputs(this, fleet, clusters);
+    addOutputs(this, fleet, clusters, this.#dashboard);
     this.#checkSize();
+  }
+
+  /** For widgets of your own. */
+  get dashboard(): Dashboard {
+    if (!this.#dashboard) throw new Error('this deployment has no dashboard; remove "dashboard: false"');
+    return this.#dashboard;
   }
 
   /** One controller's resources, for grants and alarms of your own. */

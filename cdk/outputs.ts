@@ -1,6 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { CfnOutput, Stack } from 'aws-cdk-lib';
+import type { Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
 import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import { declarationOf } from '../lib/controller/declaration.ts';
 import { distinctCrds } from '../lib/controller/versions/crds.ts';
@@ -13,13 +14,18 @@ import type { Outboard } from './outboard.ts';
 import type { Cluster } from './settings/clusters.ts';
 
 /** Says in the stack's outputs all that a command needs to know. */
-export function addOutputs(outboard: Outboard, fleet: Fleet, clusters: readonly Cluster[]): void {
+export function addOutputs(
+  outboard: Outboard,
+  fleet: Fleet,
+  clusters: readonly Cluster[],
+  dashboard?: Dashboard,
+): void {
   const output = (key: string, value: string | undefined): void => {
     if (value !== undefined) new CfnOutput(outboard, key, { key, value });
   };
   output(OUTPUTS.table, outboard.table.tableName);
   output(OUTPUTS.description, descriptionAsset(outboard, clusters).s3ObjectUrl);
-  output(OUTPUTS.dashboard, outboard.dashboard.dashboardName);
+  output(OUTPUTS.dashboard, dashboard?.dashboardName);
   output(OUTPUTS.webhookUrl, outboard.webhook?.url);
   output(OUTPUTS.webhookSecret, outboard.webhook?.secret.secretArn);
   output(OUTPUTS.forwarderPolicy, fleet.forwarderPolicy.managedPolicyArn);

@@ -1,16 +1,18 @@
+import { join } from 'node:path';
+import { shippedControllers } from '../../cdk/modules.ts';
 import type { AwsCall } from '../../lib/local/stack/aws/gateway.ts';
 import type { LogEvent } from '../../lib/local/stack/lambda/logs.ts';
+import { synthesize } from '../../lib/local/stack/synth.ts';
+import { LocalStack } from '../../lib/local/stack/template.ts';
 import { type Contender, startOutboard, withContender } from '../contenders.ts';
+import { describeCost } from '../cost/report.ts';
+import { callsPrice, type Usage } from '../cost/usage.ts';
 import { figure, short } from '../figure.ts';
 import type { Measure } from '../measure.ts';
-import { PRICES } from '../prices.ts';
 import type { Rig } from '../rig.ts';
 
-type Bill = Record<'sqs' | 'writes' | 'reads' | 'invocations' | 'gigabyteSeconds' | 'logBytes', number>;
-
-const MINUTES_PER_MONTH = 30 * 24 * 60;
-/** Lambda keeps up to five long polls of 20 s open on an idle queue. */
-const IDLE_POLLS_PER_MINUTE = 5 * 3;
+/** CloudWatch Logs bills this on top of each line. */
+const LOG_EVENT_BYTES = 26;
 
 export const cost: Measure = {
   controller: 'widget',
@@ -26,42 +28,44 @@ export const cost: Measure = {
         pauseMs: 30,
         field: 'revision',
       } as const;
-      const { bill: alone, isFair } = await billOf(rig, outboard, () => rig.load('editInTurn', edits));
-      const { bill: busy } = await billOf(rig, outboard, () => rig.load('createWidgets', 'busy', count));
-
-      const perMillion = (bill: Bill, fair: boolean): number => priceOf(bill, fair) * 1e6;
-      const logs = (bill: Bill): string =>
-        `${short(bill.logBytes)} bytes, $${short(bill.logBytes * PRICES.logByte * 1e6)}`;
+      const {
+        usage: alone,
+        isFair,
+        metrics,
+      } = await usageOf(rig, outboard, () => rig.load('editInTurn', edits));
+      const { usage: busy } = await usageOf(rig, outboard, () => rig.load('createWidgets', 'busy', count));
+      const { memoryMb } = rig.source.target.spec;
+      const stacks = { single: rig.aws.deployed.stack, defaults: await defaultStack(rig) };
       return [
         figure('table writes for a plain reconcile', [alone.writes], 2),
         figure('table reads for a plain reconcile', [alone.reads], 0),
         figure('SQS requests for a plain reconcile', [alone.sqs], 3),
         figure(
           'cost of a million plain reconciles, USD',
-          [perMillion(alone, isFair)],
+          [callsPrice(alone, isFair) * 1e6],
           3,
-          `of that, function time: $${short(alone.gigabyteSeconds * PRICES.gigabyteSecond * 1e6)}`,
-          `with several clusters, which turns fair queues on: $${short(perMillion(alone, true))}`,
-          `under load, in batches: $${short(perMillion(busy, isFair))}, at ${short(busy.sqs)} SQS requests and ${short(busy.writes)} table writes each`,
-          `not included, log ingestion: ${logs(alone)} alone; ${logs(busy)} under load`,
-          describeIdleMonth(rig, priceOf({ ...alone, writes: 1 }, true)),
+          `that is the best case: one cluster, no logs, and ${short((alone.gigabyteSeconds * 1024_000) / memoryMb)} ms a run as measured here`,
+          `under load, in batches: ${short(busy.sqs)} SQS requests and ${short(busy.writes)} table writes each`,
+          ...describeCost({ alone, busy, memoryMb, metrics, ...stacks }),
         ),
       ];
     }),
 };
 
 /** What each reconcile of some work used. The poller's requests count, but for polls that found nothing. */
-async function billOf(
+async function usageOf(
   rig: Rig,
   outboard: Contender,
   work: () => Promise<unknown>,
-): Promise<{ bill: Bill; isFair: boolean }> {
+): Promise<{ usage: Usage; isFair: boolean; metrics: number }> {
   await outboard.untilIdle();
   const calls: AwsCall[] = [];
   const record = (call: AwsCall): void => void calls.push(call);
   let logBytes = 0;
+  const metrics = new Set<string>();
   const weigh = ({ message }: LogEvent): void => {
-    logBytes += Buffer.byteLength(message);
+    logBytes += Buffer.byteLength(message) + LOG_EVENT_BYTES;
+    for (const [name] of message.matchAll(/"Name":"\w+","Unit"/g)) metrics.add(name);
   };
   const { source } = rig;
   const before = { ...source.usage, reconciles: await outboard.reconciles() };
@@ -76,7 +80,7 @@ async function billOf(
   const to = (service: string): AwsCall[] => calls.filter((call) => call.service === service);
   const writes = to('dynamodb').filter(({ action }) => /^(Put|Update|Delete)Item$/.test(action)).length;
   const seconds = (source.usage.billedMs - before.billedMs) / 1000;
-  const bill = {
+  const usage = {
     sqs: (to('sqs').length + source.usage.requests - before.requests) / reconciles,
     writes: writes / reconciles,
     reads: (to('dynamodb').length - writes) / reconciles,
@@ -84,35 +88,23 @@ async function billOf(
     gigabyteSeconds: (seconds * source.target.spec.memoryMb) / 1024 / reconciles,
     logBytes: logBytes / reconciles,
   };
-  return { bill, isFair: to('sqs').some(({ body }) => body.includes('"MessageGroupId"')) };
-}
-
-function priceOf(bill: Bill, isFair: boolean): number {
-  return (
-    bill.sqs * (PRICES.sqsRequest + (isFair ? PRICES.fairQueueRequest : 0)) +
-    bill.writes * PRICES.tableWrite +
-    bill.reads * PRICES.tableRead +
-    bill.invocations * PRICES.invocation +
-    bill.gigabyteSeconds * PRICES.gigabyteSecond
-  );
-}
-
-/** One controller and one cluster. The alarms and dashboards are counted in the template. */
-function describeIdleMonth({ aws }: Rig, heartbeatPrice: number): string {
-  const { stack } = aws.deployed;
-  const alarmMetrics = stack
-    .resources<{ Metrics?: { MetricStat?: object }[] }>('AWS::CloudWatch::Alarm')
-    .reduce(
-      (sum, { properties }) => sum + (properties.Metrics?.filter((each) => each.MetricStat).length ?? 1),
-      0,
-    );
-  const parts = {
-    polling: IDLE_POLLS_PER_MINUTE * MINUTES_PER_MONTH * PRICES.sqsRequest,
-    heartbeats: MINUTES_PER_MONTH * heartbeatPrice + PRICES.metricMonth,
-    alarms: alarmMetrics * PRICES.alarmMetricMonth,
-    dashboard: stack.resources('AWS::CloudWatch::Dashboard').length * PRICES.dashboardMonth,
+  return {
+    usage,
+    metrics: metrics.size,
+    isFair: to('sqs').some(({ body }) => body.includes('"MessageGroupId"')),
   };
-  const total = Object.values(parts).reduce((sum, part) => sum + part);
-  const list = Object.entries(parts).map(([name, price]) => `${name} $${price.toFixed(2)}`);
-  return `idle month, one controller and one cluster: $${total.toFixed(2)} (${list.join(', ')})`;
+}
+
+async function defaultStack({
+  directory,
+  processes,
+}: Rig): Promise<{ stack: LocalStack; controllers: number }> {
+  const outdir = join(directory, 'defaults');
+  const { stackName, template } = await synthesize({
+    projectDirectory: directory,
+    outdir,
+    context: {},
+    processes,
+  });
+  return { stack: new LocalStack(stackName, template, ''), controllers: shippedControllers().length };
 }

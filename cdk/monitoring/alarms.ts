@@ -120,18 +120,16 @@ export function silentForwarderAlarm(scope: Construct, props: ForwarderAlarmProp
   });
 }
 
+/** Each metric of an alarm is billed, so this counts runs by their durations. A terminal error is a dead letter. */
 function errorRate(source: ControllerFunction): MathExpression {
-  const count = (metric: ControllerMetric): Metric =>
-    controllerMetric(source, metric, { period: LONG_PERIOD });
-  const failed = 'FILL(errors, 0) + FILL(terminal, 0) + FILL(returned, 0)';
+  const count = (metric: ControllerMetric, statistic = 'Sum'): Metric =>
+    controllerMetric(source, metric, { period: LONG_PERIOD, statistic });
   return new MathExpression({
-    expression: `100 * (${failed}) / (${failed} + FILL(successes, 0) + FILL(requeues, 0) + ${ASSUMED_SUCCESSES})`,
+    expression: `100 * (FILL(errors, 0) + FILL(returned, 0)) / (FILL(runs, 0) + FILL(returned, 0) + ${ASSUMED_SUCCESSES})`,
     usingMetrics: {
       errors: count('error'),
-      terminal: count('terminal'),
       returned: count('failedMessage'),
-      successes: count('success'),
-      requeues: count('requeue'),
+      runs: count('duration', 'SampleCount'),
     },
     label: 'error rate (%)',
     period: LONG_PERIOD,

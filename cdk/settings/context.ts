@@ -10,6 +10,7 @@ const CONTEXT_NAMES = [
   'subnets',
   'securityGroups',
   'alarmTopic',
+  'dashboard',
   'tracing',
   'logRetentionDays',
   'webhook',

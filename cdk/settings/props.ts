@@ -30,6 +30,11 @@ export interface OutboardProps extends NetworkProps, SharedFunctionProps {
    * @default context `outboard:alarmTopic`, or else alarms tell nobody
    */
   readonly alarmTopic?: ITopic;
+  /**
+   * Whether to make the CloudWatch dashboard, which is billed by the month.
+   * @default context `outboard:dashboard`, or else true
+   */
+  readonly dashboard?: boolean;
   /** @default context `outboard:webhook`, or else true */
   readonly webhook?: boolean | WebhookProps;
 }
@@ -39,6 +44,7 @@ export interface ResolvedProps {
   controllers: LoadedController[];
   network?: Network;
   alarmTopic?: ITopic;
+  dashboard: boolean;
   webhook?: WebhookProps;
   shared: SharedFunctionProps;
 }
@@ -57,6 +63,12 @@ export function resolveProps(scope: Construct, props: OutboardProps): ResolvedPr
     clusters: resolveClusters(listFromContext(scope, 'clusters') ?? props.clusters ?? ['local']),
     network: resolveNetwork(scope, props),
     alarmTopic: checkedTopic(scope, props.alarmTopic ?? topicFromContext(scope)),
+    dashboard: checked(
+      'dashboard',
+      z.boolean(),
+      props.dashboard ?? fromContext(scope, 'dashboard') ?? true,
+      'false',
+    ),
     webhook: resolveWebhook(props.webhook ?? fromContext(scope, 'webhook') ?? true),
     shared: {
       tracing: checked('tracing', z.boolean().optional(), tracing, 'true'),

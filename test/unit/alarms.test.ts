@@ -15,25 +15,31 @@ const START = Date.parse('2026-03-04T05:00:00Z');
 const range = (from, to, step = 1) =>
   Array.from({ length: Math.floor((to - from) / step) + 1 }, (_, index) => from + index * step);
 
-/** The minutes in which an alarm fires, when one of its metrics counts 1 in each of the given minutes. */
-function playerOf(id, metricName, timeoutSeconds = 30) {
+function alarmOf(id, timeoutSeconds = 30) {
   const template = Template.fromStack(stackWith({ controllers: [{ controller: PROBE, timeoutSeconds }] }));
   const stack = new LocalStack('Outboard', template.toJSON() as never, '');
   const { name, properties } = stack
     // biome-ignore lint/suspicious/noExplicitAny: a template is untyped JSON
     .resources<any>('AWS::CloudWatch::Alarm')
     .find(({ logicalId }) => logicalId.includes(id));
-  const { Namespace: namespace, Dimensions } = properties.Metrics.map((each) => each.MetricStat?.Metric).find(
-    (metric) => metric?.MetricName === metricName,
-  );
-  const dimensions = Object.fromEntries(Dimensions.map(({ Name, Value }) => [Name, Value]));
+  const metricOf = (metricName) => {
+    const metrics = properties.Metrics.map((each) => each.MetricStat?.Metric);
+    const { Namespace, Dimensions } = metrics.find((metric) => metric?.MetricName === metricName);
+    const dimensions = Object.fromEntries(Dimensions.map(({ Name, Value }) => [Name, Value]));
+    return { namespace: Namespace, name: metricName, dimensions };
+  };
+  return { stack, name, metricOf };
+}
+
+/** The minutes in which an alarm fires, when one of its metrics counts 1 in each of the given minutes. */
+function playerOf(id, metricName, timeoutSeconds?) {
+  const { stack, name, metricOf } = alarmOf(id, timeoutSeconds);
   return (minutes, end) => {
     const store = new MetricStore();
     vi.useFakeTimers({ toFake: ['Date'] });
     return range(0, end).filter((minute) => {
       vi.setSystemTime(START + minute * 60_000 + 30_000);
-      if (minutes.includes(minute))
-        store.record({ namespace, name: metricName, dimensions }, Date.now(), [1]);
+      if (minutes.includes(minute)) store.record(metricOf(metricName), Date.now(), [1]);
       return alarmStates(stack, [`arn:${name}`], store, START)[0].isFiring;
     });
   };
@@ -49,6 +55,19 @@ describe('the crash alarm', () => {
     expect(firing(range(0, 5 * gap, gap), 5 * gap)).toEqual(range(gap, 5 * gap));
     expect(firing([0], 5 * gap)).toEqual([]);
   });
+});
+
+test('the error rate alarm fires at a quarter of the runs, and not for a few failures of an idle controller', () => {
+  const fires = (runs, errors) => {
+    const store = new MetricStore();
+    const { stack, name, metricOf } = alarmOf('ErrorRate');
+    for (const at of [Date.now(), Date.now() - 300_000]) {
+      store.record(metricOf('Duration'), at, Array(runs).fill(40));
+      store.record(metricOf('Errors'), at, [errors]);
+    }
+    return alarmStates(stack, [`arn:${name}`], store, 0)[0].isFiring;
+  };
+  expect([fires(180, 50), fires(180, 49), fires(5, 5)]).toEqual([true, false, false]);
 });
 
 test('the silent forwarder alarm waits for a first heartbeat, and then fires for as long as they stop', () => {

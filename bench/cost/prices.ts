@@ -8,7 +8,14 @@ export const PRICES = {
   invocation: 0.2e-6,
   gigabyteSecond: 0.0000133334,
   logByte: 0.5 / 2 ** 30,
+  storedLogByteMonth: 0.03 / 2 ** 30,
+  /** Billed by the hour, for the hours in which a metric gets a value. */
   metricMonth: 0.3,
   alarmMetricMonth: 0.1,
   dashboardMonth: 3,
+  secretMonth: 0.4,
+  keyMonth: 1,
+  /** Fargate's on x86, to price a pod. */
+  coreHour: 0.04048,
+  gigabyteHour: 0.004445,
 };

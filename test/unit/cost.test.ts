@@ -1,0 +1,27 @@
+import { Template } from 'aws-cdk-lib/assertions';
+import { expect, test, vi } from 'vitest';
+import { standingCost } from '../../bench/cost/standing.ts';
+import { LocalStack } from '../../lib/local/stack/template.ts';
+import { useStacks } from '../support/synth.ts';
+
+vi.mock('../../cdk/compute/bundle.ts', () => import('../support/bundle-stand-in.ts'));
+
+const { stackWith, probes } = useStacks();
+const templateOf = (props) => Template.fromStack(stackWith(props)).toJSON();
+const costOf = (props) =>
+  standingCost(new LocalStack('Outboard', templateOf(props) as never, ''), props.controllers.length, 0);
+
+test('an idle controller pays for polling two queues, eight alarm metrics and a kubeconfig', () => {
+  const [one, two] = [1, 2].map((count) => costOf({ controllers: probes(count) }));
+  expect(two.shared.polling - one.shared.polling).toBeCloseTo(2 * 648_000 * 0.4e-6);
+  expect(two.shared.alarms - one.shared.alarms).toBeCloseTo(0.8);
+  expect(two).toMatchObject({ perCluster: { alarm: 0.1, heartbeats: 0.3 }, kubeconfigs: 0.8 });
+});
+
+test('the dashboard and the webhook can be left out, and cost nothing then', () => {
+  const controllers = probes(1);
+  expect(costOf({ controllers }).shared).toMatchObject({ dashboard: 3, 'secrets and keys': 0.4 });
+  const lean = { controllers, dashboard: false, webhook: false };
+  expect(costOf(lean).shared).toMatchObject({ dashboard: 0, 'secrets and keys': 0 });
+  expect(templateOf(lean).Outputs).not.toHaveProperty('OutboardDashboard');
+});
