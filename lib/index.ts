@@ -40,6 +40,7 @@ export { addFinalizer, removeFinalizer } from './controller/finalizers.ts';
 export { conditionsSchema, type DefinedKind, defineKind, withRules } from './controller/kind.ts';
 export { deleteLeftovers } from './controller/leftovers.ts';
 export * from './controller/predicates.ts';
+export type { Reference, ReferredName } from './controller/references.ts';
 export { done, type Result, requeueAfter, TerminalError } from './controller/result.ts';
 export { allow, type Verb } from './controller/rules.ts';
 export type {
@@ -50,6 +51,7 @@ export type {
   VersionOptions,
   Versions,
 } from './controller/versions/versions.ts';
+export type { AnnotationFilter } from './formats/routes.ts';
 export { readCapped } from './io/streams.ts';
 export * from './kube/builtin-kinds.ts';
 export type { Cache } from './kube/cache.ts';

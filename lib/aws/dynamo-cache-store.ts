@@ -18,7 +18,7 @@ const IV_BYTES = 12;
 const TAG_BYTES = 16;
 
 /**
- * Cache entries in the table: compressed, sealed and cut into chunks. Both an entry's address and its
+ * Cache entries in the table: compressed, encrypted and cut into chunks. Both an entry's address and its
  * cipher key derive from its cache key, so reading the table reveals no layer to someone who could not
  * name the credential that pulled it.
  */
@@ -36,24 +36,20 @@ export class DynamoCacheStore implements CacheStore {
   async read(key: string): Promise<Stored | undefined> {
     const head = await this.#get(addressOf(key));
     if (Number(head?.v?.N) !== ITEM_VERSION || !head?.data?.B) return undefined;
-    const rest = Array.from(
-      { length: Number(head.chunks?.N) - 1 },
-      (_, index) => `${head.writer?.S}.${index}`,
-    );
-    const chunks = [head, ...(await Promise.all(rest.map((id) => this.#get(id))))].map(
+    const chunks = [head, ...(await Promise.all(chunkIdsOf(head).map((id) => this.#get(id))))].map(
       (item) => item?.data?.B,
     );
     if (!chunks.every((chunk) => chunk !== undefined)) return undefined;
-    const json = await promisify(gunzip)(unseal(key, Buffer.concat(chunks)));
+    const json = await promisify(gunzip)(decrypt(key, Buffer.concat(chunks)));
     return { json: json.toString(), expiresAt: Number(head[TTL_ATTRIBUTE]?.N) * 1000 };
   }
 
   async write(key: string, { json, expiresAt }: Stored): Promise<void> {
-    const sealed = seal(key, await promisify(gzip)(json, { level: 3 }));
-    const count = Math.ceil(sealed.length / CHUNK_BYTES);
+    const encrypted = encrypt(key, await promisify(gzip)(json, { level: 3 }));
+    const count = Math.ceil(encrypted.length / CHUNK_BYTES);
     const chunk = (index: number): Attributes => ({
       v: { N: `${ITEM_VERSION}` },
-      data: { B: sealed.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES) },
+      data: { B: encrypted.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES) },
       [TTL_ATTRIBUTE]: { N: `${Math.floor(expiresAt / 1000)}` },
     });
     // Each writer has chunks of its own and writes the head last, so no reader sees half an entry or a mix of two.
@@ -61,13 +57,31 @@ export class DynamoCacheStore implements CacheStore {
     await Promise.all(
       Array.from({ length: count - 1 }, (_, index) => this.#put(`${writer}.${index}`, chunk(index + 1))),
     );
-    await this.#put(addressOf(key), { ...chunk(0), chunks: { N: `${count}` }, writer: { S: writer } });
+    const replaced = await this.#put(addressOf(key), {
+      ...chunk(0),
+      chunks: { N: `${count}` },
+      writer: { S: writer },
+    });
+    // The SDK may have sent this write twice.
+    if (replaced?.writer?.S !== writer) await this.#deleteChunks(replaced);
   }
 
   async remove(key: string): Promise<void> {
-    await this.#dynamo.send(
-      new DeleteItemCommand({ TableName: this.#table, Key: this.#key(addressOf(key)) }),
-    );
+    await this.#deleteChunks(await this.#delete(addressOf(key)));
+  }
+
+  /** Whatever a crash leaves of them expires with the entry's TTL. */
+  async #deleteChunks(head: Attributes | undefined): Promise<void> {
+    if (head) await Promise.all(chunkIdsOf(head).map((id) => this.#delete(id)));
+  }
+
+  async #delete(id: string): Promise<Attributes | undefined> {
+    const command = new DeleteItemCommand({
+      TableName: this.#table,
+      Key: this.#key(id),
+      ReturnValues: 'ALL_OLD',
+    });
+    return (await this.#dynamo.send(command)).Attributes;
   }
 
   async #get(id: string): Promise<Attributes | undefined> {
@@ -75,15 +89,21 @@ export class DynamoCacheStore implements CacheStore {
     return (await this.#dynamo.send(command)).Item;
   }
 
-  async #put(id: string, attributes: Attributes): Promise<void> {
-    await this.#dynamo.send(
-      new PutItemCommand({ TableName: this.#table, Item: { ...this.#key(id), ...attributes } }),
-    );
+  async #put(id: string, attributes: Attributes): Promise<Attributes | undefined> {
+    const Item = { ...this.#key(id), ...attributes };
+    return (
+      await this.#dynamo.send(new PutItemCommand({ TableName: this.#table, Item, ReturnValues: 'ALL_OLD' }))
+    ).Attributes;
   }
 
   #key(id: string): Attributes {
     return { [PARTITION_KEY]: { S: cachePartition(this.#controller, id) } };
   }
+}
+
+/** The items that hold the rest of an entry. */
+function chunkIdsOf({ chunks, writer }: Attributes): string[] {
+  return Array.from({ length: Number(chunks?.N) - 1 }, (_, index) => `${writer?.S}.${index}`);
 }
 
 function derive(purpose: string, key: string): Buffer {
@@ -94,14 +114,14 @@ function addressOf(key: string): string {
   return derive('address', key).toString('hex');
 }
 
-function seal(key: string, plain: Buffer): Buffer {
+function encrypt(key: string, plain: Buffer): Buffer {
   const iv = randomBytes(IV_BYTES);
   const cipher = createCipheriv('aes-256-gcm', derive('cipher', key), iv);
   return Buffer.concat([iv, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
 }
 
-function unseal(key: string, sealed: Buffer): Buffer {
-  const decipher = createDecipheriv('aes-256-gcm', derive('cipher', key), sealed.subarray(0, IV_BYTES));
-  decipher.setAuthTag(sealed.subarray(-TAG_BYTES));
-  return Buffer.concat([decipher.update(sealed.subarray(IV_BYTES, -TAG_BYTES)), decipher.final()]);
+function decrypt(key: string, encrypted: Buffer): Buffer {
+  const decipher = createDecipheriv('aes-256-gcm', derive('cipher', key), encrypted.subarray(0, IV_BYTES));
+  decipher.setAuthTag(encrypted.subarray(-TAG_BYTES));
+  return Buffer.concat([decipher.update(encrypted.subarray(IV_BYTES, -TAG_BYTES)), decipher.final()]);
 }

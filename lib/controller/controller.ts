@@ -1,9 +1,10 @@
 import type { PolicyRule } from '../formats/declaration.ts';
-import type { OwnerLink, Predicate } from '../formats/routes.ts';
+import type { AnnotationFilter, OwnerLink, Predicate } from '../formats/routes.ts';
 import type { Kind, KubeObject, ObjectName, ObjectOf, ReadObject } from '../kube/objects.ts';
 import type { LabelSelector } from '../kube/selectors.ts';
 import type { Admission, AdmissionHooks } from './admission/admit.ts';
 import type { Context, RunContext, Target } from './context.ts';
+import type { Reference } from './references.ts';
 import type { Result } from './result.ts';
 import { resolveSettings, type Settings, type SettingsOptions } from './settings.ts';
 
@@ -18,6 +19,8 @@ export interface AwsStatement {
 
 export interface RouteOptions {
   selector?: LabelSelector;
+  /** Like `selector`, but the forwarder still watches the objects that do not match. */
+  annotations?: AnnotationFilter;
   when?: Predicate[];
 }
 
@@ -50,6 +53,8 @@ export interface ControllerOptions<K extends AnyKind = AnyKind, ChildName extend
   /** Like `owns`, for the kinds that `watchKinds` registers at run time. */
   ownsDynamic?: readonly (OwnsOptions & { selector: LabelSelector })[];
   watches?: readonly Watch[];
+  /** What each object refers to. A change wakes exactly its users, and the controller may `get` these kinds. */
+  references?: readonly Reference<ReadObject<K>>[];
   /** `mutate` and `validate` for other kinds, or with settings, each from `admit`. */
   admission?: readonly Admission[];
   /** Other kinds whose CRDs are installed with this controller. */

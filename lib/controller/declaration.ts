@@ -2,6 +2,7 @@ import type { Declaration } from '../formats/declaration.ts';
 import type { DynamicRoute, Predicate, Route, Routing } from '../formats/routes.ts';
 import { SYSTEM_NAMESPACE, watchListName } from '../formats/watch-list.ts';
 import { ConfigMap, CustomResourceDefinition, KubeEvent } from '../kube/builtin-kinds.ts';
+import { groupKind } from '../kube/objects.ts';
 import { formatSelector } from '../kube/selectors.ts';
 import { definedKindsOf, webhooksOf } from './admission/declare.ts';
 import type { AnyKind, Controller, OwnsOptions, PolicyRule, RouteOptions } from './controller.ts';
@@ -28,10 +29,14 @@ export function declarationOf(controller: Controller): Declaration {
 export function routingOf(controller: Controller): Routing {
   const { kinds, options } = controller;
   const holderLabel = holderLabelOf(controller);
-  const { children = [], owns = [], watches = [], ownsDynamic = [] } = options;
+  const { children = [], owns = [], watches = [], ownsDynamic = [], references = [] } = options;
+  const referred = new Map(references.map(({ kind }) => [groupKind(kind), kind]));
+  const indexed = referred.size > 0 ? ({ references: true } as const) : {};
   const owned = [...children, ...owns].map((entry) => ('plural' in entry ? { kind: entry } : entry));
   const routes: Route[] = [
-    ...kinds.map((kind): Route => ({ type: 'for', kind: plain(kind), ...filterOf(options, ALL_BUT_STATUS) })),
+    ...kinds.map(
+      (kind): Route => ({ type: 'for', kind: plain(kind), ...filterOf(options, ALL_BUT_STATUS), ...indexed }),
+    ),
     ...(holderLabel ? kinds : []).map(
       (kind): Route => ({ type: 'for', kind: plain(kind), labelSelector: holderLabel, when: [] }),
     ),
@@ -39,6 +44,9 @@ export function routingOf(controller: Controller): Routing {
     ...watches.map(
       (entry): Route => ({ type: 'watches', kind: plain(entry.kind), ...filterOf(entry, ['any']) }),
     ),
+    ...referred
+      .values()
+      .map((kind): Route => ({ type: 'watches', kind: plain(kind), when: ['any'], ...indexed })),
   ];
   return { routes, dynamic: ownsDynamic.map(ownerRoute) };
 }
@@ -48,12 +56,13 @@ function ownerRoute(options: OwnsOptions & { kind?: AnyKind }): DynamicRoute {
 }
 
 function filterOf(
-  { selector, when }: RouteOptions,
+  { selector, annotations, when }: RouteOptions,
   fallback: Predicate[],
-): Pick<Route, 'labelSelector' | 'when'> {
+): Pick<Route, 'labelSelector' | 'annotations' | 'when'> {
   const onlyDebugs = when?.length === 1 && when[0] === 'debug';
   return {
     labelSelector: selector && formatSelector(selector),
+    ...(annotations && { annotations }),
     when: onlyDebugs ? [...fallback, ...when] : (when ?? fallback),
   };
 }
@@ -70,12 +79,16 @@ function rulesOf({ name, kinds, options }: Controller): PolicyRule[] {
   };
   return [
     ...kinds.flatMap((kind) => [
-      allow(kind, options.finalize ? ['get', 'list', 'patch'] : ['get', 'list']),
+      allow(
+        kind,
+        options.finalize || options.references?.length ? ['get', 'list', 'patch'] : ['get', 'list'],
+      ),
       allow(kind, ['patch'], 'status'),
       // Clusters that enforce owner reference permissions ask for this before blockOwnerDeletion.
       allow(kind, ['update'], 'finalizers'),
     ]),
     ...(options.children ?? []).map((kind) => allow(kind, ['get', 'list', 'create', 'patch', 'delete'])),
+    ...(options.references ?? []).map(({ kind }) => allow(kind, ['get'])),
     // Only a missing CRD proves that the objects of a kind which answers 404 are gone.
     allow(CustomResourceDefinition, ['get']),
     allow(KubeEvent, ['get', 'create', 'patch']),

@@ -8,6 +8,7 @@ import { recordEvent } from './events.ts';
 import { FailureReport } from './failure-report.ts';
 import { addFinalizer, removeFinalizer } from './finalizers.ts';
 import { rememberAsRead } from './own-writes.ts';
+import { publishReferences } from './references.ts';
 import { done, type Result, requeueAfter } from './result.ts';
 import { hold, isHeldBy, isSelected, letGo } from './selection.ts';
 import { StaleStatusError, StatusWriter } from './status.ts';
@@ -66,6 +67,7 @@ async function reconcileLive(
   const { client, kind } = context;
   // Before the first reconcile, so that nothing it makes can outlive the object.
   if (controller.options.finalize) await hold(client, controller, kind, object);
+  await publishReferences(controller, kind, object, context);
   const result = checked(await controller.options.reconcile(object, context));
   await parts.children.prune();
   await parts.failure.withdraw(parts.status);

@@ -1,3 +1,4 @@
+import { matchesAnnotations } from '../formats/routes.ts';
 import type { Client } from '../kube/client.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { matchesSelector } from '../kube/selectors.ts';
@@ -7,7 +8,10 @@ import { setMetadataEntry } from './own-writes.ts';
 
 /** Whether an object is this controller's to reconcile. Other routes than `for` can lead to one that is not. */
 export function isSelected({ options }: Controller, { metadata }: KubeObject): boolean {
-  return !options.selector || matchesSelector(options.selector, metadata.labels);
+  return (
+    matchesSelector(options.selector ?? {}, metadata.labels) &&
+    matchesAnnotations(options.annotations, metadata.annotations)
+  );
 }
 
 /**
@@ -15,7 +19,9 @@ export function isSelected({ options }: Controller, { metadata }: KubeObject): b
  * that left the selection unseen is still released. It also tells apart controllers that share a finalizer's name.
  */
 export function holderLabelOf({ name, options }: Controller): string | undefined {
-  return options.finalize && options.selector ? `finalizer.outboard.dev/${name}` : undefined;
+  return options.finalize && (options.selector || options.annotations)
+    ? `finalizer.outboard.dev/${name}`
+    : undefined;
 }
 
 /** Whether the controller's finalizer, if the object has it, was put there by this controller. */

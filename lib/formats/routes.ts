@@ -24,15 +24,32 @@ export type OwnerLink =
   /** An annotation that holds `namespace/name`, a name, or a JSON array of `{apiVersion, kind, namespace, name}`. */
   | { annotation: string };
 
+/** Annotations that an object must have: each with this value, or with any for `true`. */
+export type AnnotationFilter = Record<string, string | true>;
+
+export function matchesAnnotations(
+  filter: AnnotationFilter = {},
+  annotations: Record<string, string> = {},
+): boolean {
+  return Object.entries(filter).every(
+    ([key, value]) => Object.hasOwn(annotations, key) && (value === true || annotations[key] === value),
+  );
+}
+
 interface RouteBase {
   labelSelector?: string;
+  annotations?: AnnotationFilter;
   when: Predicate[];
 }
 
 /** A route as the forwarder reads it: data, with no code. */
-export type Route = RouteBase & { kind: StoredKind } & (
-    | { type: 'for' }
-    | { type: 'watches' }
+export type Route = RouteBase & {
+  kind: StoredKind;
+} & /** `references`: its objects list what they refer to in an annotation. */
+  (
+    | { type: 'for'; references?: true }
+    /** `references`: a change wakes the objects that list it, and is not mapped. */
+    | { type: 'watches'; references?: true }
     | { type: 'owns'; by: OwnerLink }
   );
 

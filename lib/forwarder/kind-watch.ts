@@ -1,7 +1,8 @@
 import type { Cause, Change } from '../formats/cause.ts';
 import type { ForwardedController } from '../formats/forwarder-config.ts';
 import { keyId } from '../formats/message.ts';
-import type { Route } from '../formats/routes.ts';
+import { parseReferences, referenceId, referencesAnnotation } from '../formats/references.ts';
+import { matchesAnnotations, type Route } from '../formats/routes.ts';
 import { messageOf } from '../kube/errors.ts';
 import type { WatchListener } from '../kube/list-watch.ts';
 import { groupKind, type Kind, type KubeObject, type ObjectMeta } from '../kube/objects.ts';
@@ -11,6 +12,7 @@ import type { Wake } from './lanes.ts';
 import { log } from './log.ts';
 import type { Reason } from './outbox.ts';
 import { ownersOf } from './owners.ts';
+import { ReferenceIndex } from './reference-index.ts';
 
 export interface Subscription {
   controller: ForwardedController;
@@ -29,6 +31,9 @@ export interface KindWatchOptions {
 
 type Dispatch = Pick<Wake, 'reason' | 'lane'>;
 
+/** A record's line for a route whose annotation filter the object does not match. */
+const FILTERED = '\v';
+
 export type WatchState = 'starting' | 'watching' | 'no-crd' | 'failing';
 
 /** Routes the changes of one kind, under one selector, to every controller that wants them. */
@@ -41,7 +46,7 @@ export class KindWatch implements WatchListener<KubeObject> {
   readonly #options: KindWatchOptions;
   /**
    * All that is kept of an object: its fingerprint and the digest of its managers, then a line for each
-   * subscription with its owners' ids, since a deleted object cannot be asked for them.
+   * subscription with its owners' ids or its references, since a deleted object cannot be asked for them.
    */
   readonly #records = new Map<string, string>();
   /** Shared by all the keys of a first list, which may be a great many. */
@@ -67,6 +72,7 @@ export class KindWatch implements WatchListener<KubeObject> {
     this.#unseen?.delete(name);
     if (after === before) return;
     this.#records.set(name, after);
+    this.#reindex(name, before, after);
     const changes = changesBetween(before, after);
     // The same metadata with another record: a subscription has been added since.
     const parts: Part[] = changes.length > 0 ? changes : ['identity'];
@@ -157,12 +163,29 @@ export class KindWatch implements WatchListener<KubeObject> {
   #forget(name: string, dispatch: Dispatch, last?: string): void {
     const before = this.#records.get(name);
     this.#records.delete(name);
+    this.#reindex(name, before, undefined);
     this.#route(name, ['identity'], [before, last], () => dispatch);
+  }
+
+  #reindex(name: string, before: string | undefined, after: string | undefined): void {
+    this.subscriptions.forEach(({ controller, route }, index) => {
+      if (route.type !== 'for' || !route.references) return;
+      ReferenceIndex.of(controller).replace(this.#keyOf(name), idsIn(before, index), idsIn(after, index));
+    });
+  }
+
+  #keyOf(qualified: string, watched?: true): string {
+    const { cluster, kind } = this.#options;
+    const [namespace = '', name = ''] = qualified.split('/');
+    return keyId({ cluster, kind: groupKind(kind), namespace, name, watched });
   }
 
   #recordOf(metadata: ObjectMeta): string {
     const { cluster } = this.#options;
     const lines = this.subscriptions.map(({ controller, route }) => {
+      if (!matchesAnnotations(route.annotations, metadata.annotations)) return FILTERED;
+      if (route.type === 'for' && route.references)
+        return parseReferences(metadata.annotations?.[referencesAnnotation(controller.name)]).join('\t');
       if (route.type !== 'owns') return '';
       const kinds = controller.routes.filter(({ type }) => type === 'for').map(({ kind }) => kind);
       return ownersOf(metadata, route.by, kinds)
@@ -182,7 +205,10 @@ export class KindWatch implements WatchListener<KubeObject> {
     this.events++;
     this.subscriptions.forEach((subscription, index) => {
       const { controller, route } = subscription;
-      const passed = passes(route.when, changes);
+      // Entering or leaving a filter passes as a creation or deletion would, and so do new references.
+      const isTracked = route.annotations || (route.type === 'for' && route.references);
+      const passed =
+        passes(route.when, changes) || (isTracked && lineOf(records[0], index) !== lineOf(records[1], index));
       if (route.when.includes('debug')) {
         const verdict = passed ? 'passed' : 'dropped';
         log('INFO', 'event', {
@@ -206,17 +232,23 @@ export class KindWatch implements WatchListener<KubeObject> {
     { reason, lane }: Dispatch,
   ): void {
     const { cluster, kind, send } = this.#options;
-    if (route.type !== 'owns') {
+    if (route.annotations && records.every((record) => (lineOf(record, index) ?? FILTERED) === FILTERED))
+      return;
+    if (route.type === 'watches' && route.references) {
       const [namespace = '', objectName = ''] = name.split('/');
-      const watched = route.type === 'watches' || undefined;
-      const id = keyId({ cluster, kind: groupKind(kind), namespace, name: objectName, watched });
+      for (const id of ReferenceIndex.of(controller).usersOf(
+        referenceId(groupKind(kind), namespace, objectName),
+      ))
+        send(controller.name, { id, reason, lane, isOwner: false });
+      return;
+    }
+    if (route.type !== 'owns') {
+      const id = this.#keyOf(name, route.type === 'watches' || undefined);
       send(controller.name, { id, reason, lane, isOwner: false });
       return;
     }
     // Old owners too: one that has just lost the object needs to know.
-    const owners = new Set(records.flatMap((record) => record?.split('\n')[index + 1]?.split('\t') ?? []));
-    for (const id of owners) {
-      if (id === '') continue;
+    for (const id of new Set(records.flatMap((record) => idsIn(record, index)))) {
       const isLocal = id.startsWith(`${cluster}/`);
       const causes = isLocal ? undefined : reason.causes?.map((cause) => ({ ...cause, cluster }));
       send(controller.name, { id, reason: causes ? { ...reason, causes } : reason, lane, isOwner: true });
@@ -232,4 +264,13 @@ export class KindWatch implements WatchListener<KubeObject> {
       error,
     });
   }
+}
+
+function lineOf(record: string | undefined, subscription: number): string | undefined {
+  return record?.split('\n')[subscription + 1];
+}
+
+function idsIn(record: string | undefined, subscription: number): string[] {
+  const line = lineOf(record, subscription);
+  return line && line !== FILTERED ? line.split('\t') : [];
 }

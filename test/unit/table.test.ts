@@ -134,6 +134,15 @@ describe('the cache', () => {
     expect(await sandbox('other').get('layer')).toBeUndefined();
   });
 
+  test('deletes the chunks of an entry that is replaced or deleted', async () => {
+    await sandbox('replaced').set('layer', large(), 60);
+    const { length } = await itemsOf('replaced');
+    await sandbox('replaced').set('layer', large(), 60);
+    expect(await itemsOf('replaced')).toHaveLength(length);
+    await sandbox('replaced').delete('layer');
+    expect(await itemsOf('replaced')).toEqual([]);
+  });
+
   test('misses when a chunk is gone, and never mixes two writers', async () => {
     const values = [large(), large()];
     await Promise.all(values.map((value) => sandbox('torn').set('layer', value, 60)));

@@ -2,6 +2,7 @@ import type { RunHistory } from '../../controller/children-memo.ts';
 import type { Log, RunContext, Target } from '../../controller/context.ts';
 import type { AnyKind, Controller } from '../../controller/controller.ts';
 import { reconcileObject } from '../../controller/reconcile.ts';
+import { watchesOf } from '../../controller/references.ts';
 import { done, isTerminal, type Result, TerminalError } from '../../controller/result.ts';
 import { registerKinds } from '../../controller/watch-list.ts';
 import type { Origin } from '../../formats/cause.ts';
@@ -158,7 +159,7 @@ export class Runner {
 
   async #mapWatched({ key, origin }: Run, context: RunContext): Promise<Result> {
     const { controller, sendEvents } = this.#options;
-    const watches = (controller.options.watches ?? []).filter(({ kind }) => groupKind(kind) === key.kind);
+    const watches = watchesOf(controller).filter(({ kind }) => groupKind(kind) === key.kind);
     const changed = { namespace: key.namespace || undefined, name: key.name };
     const targets = (await Promise.all(watches.map((watch) => watch.map(changed, context)))).flat();
     // This run also makes other events of its key obsolete, whose causes it never sees.

@@ -1,4 +1,13 @@
-import { allow, builtinSchema, ConfigMap, defineController, defineKind, z } from 'outboard';
+import {
+  allow,
+  builtinSchema,
+  ConfigMap,
+  defineController,
+  defineKind,
+  generationChanged,
+  Secret,
+  z,
+} from 'outboard';
 import { startTestCluster, type TestCluster } from 'outboard/testing';
 import { onTestFinished, vi } from 'vitest';
 import { Connection } from '../../../lib/kube/connection.ts';
@@ -17,6 +26,11 @@ export const Thing = defineKind({
   selectableFields: ['.spec.text'],
 });
 export const Shard = defineKind({ apiVersion, kind: 'Shard', spec: z.object({}) });
+export const Reader = defineKind({
+  apiVersion,
+  kind: 'Reader',
+  spec: z.object({ secrets: z.array(z.string()).default([]) }),
+});
 export const Fleeting = defineKind({
   apiVersion: 'fleeting.outboard.dev/v1',
   kind: 'Fleeting',
@@ -61,12 +75,24 @@ const fleeting = defineController({
   missing: note('missing'),
 });
 
+export const reader = defineController({
+  name: 'reader',
+  for: Reader,
+  annotations: { 'example.com/read': true },
+  when: [generationChanged],
+  references: [{ kind: Secret, names: ({ spec }) => spec.secrets }],
+  async reconcile({ metadata: { namespace, name }, spec }, { client }) {
+    if (spec.secrets[0]) await client.find(Secret, { namespace, name: spec.secrets[0] });
+    calls.push(`${namespace} ${name}`);
+  },
+});
+
 export let cluster: TestCluster;
 
 export async function start() {
   const record = (message, fields) => void logs.push({ message, ...fields });
   cluster = await startTestCluster({
-    controllers: [thing, shard('east'), shard('west'), fleeting],
+    controllers: [thing, shard('east'), shard('west'), fleeting, reader],
     log: { debug: record, info: record, warn: record, error: record },
   });
 }
