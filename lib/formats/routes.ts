@@ -45,8 +45,7 @@ interface RouteBase {
 /** A route as the forwarder reads it: data, with no code. */
 export type Route = RouteBase & {
   kind: StoredKind;
-} & /** `references`: its objects list what they refer to in an annotation. */
-  (
+} /** `references`: its objects list what they refer to in an annotation. */ & (
     | { type: 'for'; references?: true }
     /** `references`: a change wakes the objects that list it, and is not mapped. */
     | { type: 'watches'; references?: true }
