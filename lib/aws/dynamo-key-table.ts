@@ -7,7 +7,7 @@ import {
 import { type KeyItem, NEW_ITEM } from '../formats/key-item.ts';
 import type { Key } from '../formats/message.ts';
 import { ITEM_VERSION, keyPartition, PARTITION_KEY, TTL_ATTRIBUTE } from '../formats/table-layout.ts';
-import type { Claim, KeyTable, Release } from '../runtime/scheduling/ports.ts';
+import type { Amendment, Claim, KeyTable, Release } from '../runtime/scheduling/ports.ts';
 
 type Attributes = Record<string, AttributeValue>;
 type Values = Record<string, string | number | boolean | undefined>;
@@ -68,8 +68,12 @@ export class DynamoKeyTable implements KeyTable {
     }
   }
 
-  async release(key: Key, run: number, release: Release): Promise<boolean> {
+  release(key: Key, run: number, release: Release): Promise<boolean> {
     const fields = { ...release, [TTL_ATTRIBUTE]: expiryAfter(Math.max(release.endedAt, release.nextRunAt)) };
+    return this.amend(key, run, fields);
+  }
+
+  async amend(key: Key, run: number, fields: Amendment): Promise<boolean> {
     try {
       await this.#dynamo.send(
         new UpdateItemCommand(this.#update(key, assignments(fields), '#run = :run', { ...fields, run })),

@@ -1,5 +1,6 @@
 import {
   ChangeMessageVisibilityCommand,
+  DeleteMessageBatchCommand,
   SendMessageBatchCommand,
   SendMessageCommand,
   type SQSClient,
@@ -94,10 +95,18 @@ export class SqsQueue implements Queue {
     );
   }
 
-  async redeliverAfter(receiptHandle: string, seconds: number): Promise<void> {
+  /** Deletes at most ten messages ahead of the invocation's end. */
+  async acknowledge(receiptHandles: readonly string[]): Promise<void> {
+    if (receiptHandles.length === 0) return;
+    const Entries = receiptHandles.map((ReceiptHandle, index) => ({ Id: `${index}`, ReceiptHandle }));
+    await this.#sqs.send(new DeleteMessageBatchCommand({ QueueUrl: this.#url, Entries }));
+  }
+
+  /** `queueArn` is that of this queue or of the backlog, whose URL differs only in its name. */
+  async redeliverAfter(queueArn: string, receiptHandle: string, seconds: number): Promise<void> {
     await this.#sqs.send(
       new ChangeMessageVisibilityCommand({
-        QueueUrl: this.#url,
+        QueueUrl: new URL(queueArn.slice(queueArn.lastIndexOf(':') + 1), this.#url).href,
         ReceiptHandle: receiptHandle,
         VisibilityTimeout: seconds,
       }),

@@ -73,6 +73,11 @@ export interface ControllerOptions<K extends AnyKind = AnyKind, ChildName extend
   finalizer?: string;
   /** With no `finalize`, call `reconcile` for an object that is being deleted too. @default false */
   reconcileDeleting?: boolean;
+  /**
+   * Drops an event that only reports a write by one of the key's own completed runs, which about halves the runs.
+   * Each run must then do all that it can, or requeue, and never count on its own write to wake it. @default false
+   */
+  skipEchoes?: boolean;
   /** A run that throws sets `Ready=False`, beside its Warning Event. @default false */
   notReadyOnError?: boolean;
   /**

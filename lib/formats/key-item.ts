@@ -25,6 +25,12 @@ export interface KeyItem {
   /** Digests of the object as the last run left it and of what that run wrote. */
   left: string;
   wrote: string;
+  /** Digests of the latest versions that the key's runs wrote, and of the other objects that its last run changed. */
+  versions: string;
+  steered: string;
+  /** The last run that had a sandbox to itself because an earlier one never completed, and when it began. */
+  soloRun: number;
+  soloAt: number;
   /** What the last run left for the next. Only `lib/controller` reads it, and it may be lost. */
   memo: string;
 }
@@ -45,5 +51,9 @@ export const NEW_ITEM: KeyItem = {
   restless: 0,
   left: '',
   wrote: '',
+  versions: '',
+  steered: '',
+  soloRun: 0,
+  soloAt: 0,
   memo: '',
 };

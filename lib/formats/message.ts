@@ -28,6 +28,8 @@ export interface FollowUp extends Key, Origin {
   after: number;
   /** Epoch milliseconds; only on a delay that is too long for one hop. */
   dueAt?: number;
+  /** The key may have killed a sandbox, so it asks for an invocation of its own. */
+  alone?: true;
 }
 
 /** In the dead-letter queue, a report. Moved back to the main queue, an event that resets the key's backoff. */

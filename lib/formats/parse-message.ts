@@ -38,7 +38,14 @@ const origin = {
 };
 const message = z.discriminatedUnion('type', [
   z.object({ type: z.literal('event'), ...key, ...origin, ifRanSince: count.optional() }),
-  z.object({ type: z.literal('follow-up'), ...key, ...origin, after: count, dueAt: count.optional() }),
+  z.object({
+    type: z.literal('follow-up'),
+    ...key,
+    ...origin,
+    after: count,
+    dueAt: count.optional(),
+    alone: z.literal(true).optional(),
+  }),
   z.object({ type: z.literal('dead-letter'), ...key, error: z.string(), failures: count }),
   z.object({
     type: z.literal('heartbeat'),

@@ -1,5 +1,8 @@
+import type { Origin } from '../../lib/formats/cause.ts';
 import type { Key, KeyMessage } from '../../lib/formats/message.ts';
 import { MemoryKeyTable } from '../../lib/runtime/memory/table.ts';
+import type { OwnWrite } from '../../lib/runtime/scheduling/echoes.ts';
+import { NO_TRACE } from '../../lib/runtime/scheduling/hot-loop.ts';
 import type { KeyTable, Queue } from '../../lib/runtime/scheduling/ports.ts';
 import { Scheduler } from '../../lib/runtime/scheduling/scheduler.ts';
 import type { RunResult } from '../../lib/runtime/scheduling/settlement.ts';
@@ -24,6 +27,7 @@ export interface Ports {
 
 export interface SimulatedRun {
   began: number;
+  isAlone: boolean;
   ended?: number;
   /** It ran to its end, and was not cut off by a crash. */
   result?: RunResult;
@@ -35,6 +39,9 @@ export interface SimulationOptions {
   faultsUntil: number;
   workMs: (random: number) => number;
   result: (now: number, random: number) => RunResult;
+  skipEchoes?: boolean;
+  /** What a run writes, halfway through its work. It may call `die` to kill its sandbox. */
+  write?: (random: number, die: () => void) => OwnWrite[];
   /** Changes what one invocation's calls do, to play a wrong design on the real scheduler. */
   shortcut?: (ports: Ports) => Ports;
 }
@@ -71,6 +78,16 @@ export class Simulation {
       this.#enqueue({ type: 'event', ...KEY }, 0),
     );
     return this.#start + elapsed;
+  }
+
+  /** Does something at this time. */
+  at(elapsed: number, action: () => void) {
+    this.#after(elapsed - this.elapsed, action);
+  }
+
+  /** The forwarder sends an event now. */
+  report(origin: Origin & { ifRanSince?: number }) {
+    this.#enqueue({ type: 'event', ...KEY, ...origin }, 0);
   }
 
   async runUntil(elapsed: number) {
@@ -165,6 +182,7 @@ export class Simulation {
             : { acquired: false, item: await remote(() => table.read(key))() };
         },
         release: remote(table.release.bind(table)),
+        amend: remote(table.amend.bind(table)),
         read: remote(table.read.bind(table)),
       },
       queue: {
@@ -172,23 +190,31 @@ export class Simulation {
         sendDeadLetter: remote((letter) => this.letters.push(letter)),
       },
     };
-    const { shortcut, workMs, result } = this.#options;
+    const { shortcut, workMs, result, write, skipEchoes } = this.#options;
     const scheduler = new Scheduler({
       ...(shortcut?.(ports) ?? ports),
       clock: { now: () => this.now + aheadMs, sleep: pause },
       backoff: { initialSeconds: 1, maxSeconds: 30, deadLetterAfter: 5 },
+      skipEchoes,
       random: () => this.#random(),
     });
     const aheadMs = Math.floor(this.#random() * 150);
 
-    await scheduler.handle(batch, this.now + aheadMs + TIMEOUT_MS, async () => {
-      const run: SimulatedRun = { began: this.now };
+    // Other keys share the batch, unless a message asks to be alone.
+    const isAlone = batch.some(({ message }) => message.alone) || this.#random() < 0.3;
+
+    const work = async () => {
+      const run: SimulatedRun = { began: this.now, isAlone };
       current = run;
       this.runs.push(run);
-      await pause(workMs(this.#random()));
+      const halfMs = workMs(this.#random()) / 2;
+      await pause(halfMs);
+      const writes = write?.(this.#random(), die) ?? [];
+      await pause(halfMs);
       run.ended = this.now;
       run.result = result(this.elapsed, this.#random());
-      return run.result;
-    });
+      return { ...run.result, trace: { ...NO_TRACE, writes } };
+    };
+    await scheduler.handle(batch, this.now + aheadMs + TIMEOUT_MS, work, isAlone);
   }
 }

@@ -1,14 +1,15 @@
 import type { SQSBatchResponse, SQSRecord } from 'aws-lambda';
 import type { Log } from '../../controller/context.ts';
 import type { Heartbeat } from '../../formats/message.ts';
-import { keyId } from '../../formats/message.ts';
+import { type Key, keyId } from '../../formats/message.ts';
 import { parseMessage } from '../../formats/parse-message.ts';
 import { messageOf } from '../../kube/errors.ts';
+import { qualifiedName } from '../../kube/objects.ts';
 import { METRICS, type Meter } from '../../runtime/running/metrics.ts';
 import type { Runner } from '../../runtime/running/runner.ts';
-import { RESTLESS_LIMIT } from '../../runtime/scheduling/hot-loop.ts';
+import { RESTLESS_LIMIT, isHotLoop } from '../../runtime/scheduling/hot-loop.ts';
 import type { Delivery } from '../../runtime/scheduling/protocol.ts';
-import type { Handled, Scheduler } from '../../runtime/scheduling/scheduler.ts';
+import type { Handled, Scheduler, Work } from '../../runtime/scheduling/scheduler.ts';
 import type { SqsQueue } from '../sqs-queue.ts';
 
 export interface BatchParts {
@@ -19,6 +20,8 @@ export interface BatchParts {
   meter: Meter;
   onHeartbeat(beat: Heartbeat, sentAt: number): Promise<void>;
 }
+
+type Received = Delivery & { record: SQSRecord };
 
 /** A throttled call should not cost six timeouts. Later receives wait that long, so an outage makes few dead letters. */
 const REDELIVERY_SECONDS = [2, 10, 40];
@@ -46,7 +49,7 @@ export async function processBatch(
   };
 
   const tasks: Promise<void>[] = [];
-  const byKey = new Map<string, (Delivery & { record: SQSRecord })[]>();
+  const byKey = new Map<string, Received[]>();
   for (const record of records) {
     const { message, problem } = parseMessage(record.body);
     const sentAt = Number(record.attributes.SentTimestamp);
@@ -63,12 +66,26 @@ export async function processBatch(
       byKey.set(keyId(message), [...(byKey.get(keyId(message)) ?? []), { message, sentAt, record }]);
     }
   }
-  for (const [id, deliveries] of byKey) {
+  const suspect = byKey.values().find((deliveries) => deliveries.some(asksToBeAlone));
+  if (suspect && suspect.length < records.length) {
+    // The others go back as new messages, so that the suspect's crash can neither delay them nor use up their receives.
+    const others = [...byKey.values()].filter((deliveries) => deliveries !== suspect).flat();
+    await Promise.all([
+      ...tasks,
+      ...others.map((other) => attempt([other.record], () => queue.send(other.message, 0))),
+    ]);
+    const done = records.filter(
+      (record) => !failed.includes(record) && !suspect.some((own) => own.record === record),
+    );
+    // A message that stays comes back as a duplicate, and only if the suspect does crash.
+    await attempt([], () => queue.acknowledge(done.map(({ receiptHandle }) => receiptHandle)));
+  }
+  const groups = suspect ? [suspect] : [...byKey.values()];
+  for (const deliveries of groups) {
     const handle = async (): Promise<void> => {
-      const outcomes = await scheduler.handle(deliveries, invocationEnd, (run) =>
-        runner.run(run, invocationEnd - Date.now()),
-      );
-      for (const outcome of outcomes) report(id, outcome, parts);
+      const work: Work = (run) => runner.run(run, invocationEnd - Date.now());
+      const outcomes = await scheduler.handle(deliveries, invocationEnd, work, groups.length === 1);
+      for (const outcome of outcomes) report((deliveries[0] as Received).message, outcome, parts);
     };
     tasks.push(
       attempt(
@@ -80,21 +97,34 @@ export async function processBatch(
   await Promise.all(tasks);
 
   await Promise.allSettled(
-    failed.map(({ receiptHandle, attributes }) => {
+    failed.map(({ eventSourceARN, receiptHandle, attributes }) => {
       const seconds = REDELIVERY_SECONDS[Number(attributes.ApproximateReceiveCount) - 1];
-      return seconds && queue.redeliverAfter(receiptHandle, seconds);
+      return seconds && queue.redeliverAfter(eventSourceARN, receiptHandle, seconds);
     }),
   );
   return { batchItemFailures: failed.map(({ messageId }) => ({ itemIdentifier: messageId })) };
 }
 
-function report(id: string, handled: Handled, { log, meter }: BatchParts): void {
+function asksToBeAlone({ message }: Delivery): boolean {
+  return message.type === 'follow-up' && message.alone === true;
+}
+
+function report(key: Key, handled: Handled, { log, meter }: BatchParts): void {
+  const about = { cluster: key.cluster, kind: key.kind, key: qualifiedName(key) };
   if (typeof handled === 'string') {
     meter.count(METRICS[handled]);
+    if (handled === 'isolated')
+      log.warn('the last run of this key never completed, so it will run alone', about);
     return;
   }
-  const { restless } = handled.release;
-  if (handled.letter) meter.count(METRICS.deadLetter);
-  if (restless >= RESTLESS_LIMIT) meter.count(METRICS.hotLoop);
-  if (restless === RESTLESS_LIMIT) log.warn('this key keeps waking itself and is being slowed', { id });
+  const { letter, crashed, release } = handled;
+  if (letter) meter.count(METRICS.deadLetter);
+  if (crashed) {
+    meter.count(METRICS.crash);
+    meter.count(METRICS.error);
+    const { completed: run, lastError: error, failures } = release;
+    log.error('reconcile failed', { ...about, run, outcome: 'error', error, failures });
+  }
+  if (isHotLoop(release)) meter.count(METRICS.hotLoop);
+  if (release.restless === RESTLESS_LIMIT) log.warn('this key keeps waking itself and is being slowed', about);
 }

@@ -1,6 +1,6 @@
 import { type KeyItem, NEW_ITEM } from '../../formats/key-item.ts';
 import { type Key, keyId } from '../../formats/message.ts';
-import type { Claim, KeyTable, Release } from '../scheduling/ports.ts';
+import type { Amendment, Claim, KeyTable, Release } from '../scheduling/ports.ts';
 import { mayAcquire } from '../scheduling/protocol.ts';
 
 /** A stand-in for the DynamoDB table. A property test holds the two to the same behaviour. */
@@ -22,9 +22,13 @@ export class MemoryKeyTable implements KeyTable {
   }
 
   async release(key: Key, run: number, release: Release): Promise<boolean> {
+    return this.amend(key, run, release);
+  }
+
+  async amend(key: Key, run: number, fields: Amendment): Promise<boolean> {
     const item = this.items.get(keyId(key));
     if (item?.run !== run) return false;
-    this.items.set(keyId(key), { ...item, ...release });
+    this.items.set(keyId(key), { ...item, ...fields });
     return true;
   }
 

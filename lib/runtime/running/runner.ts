@@ -18,6 +18,7 @@ import type { RunResult } from '../scheduling/settlement.ts';
 import { type Bounded, DeadlineError, runBounded } from './deadline.ts';
 import { withFields } from './log.ts';
 import { METRICS, type Meter } from './metrics.ts';
+import { catchingRejections } from './rejections.ts';
 
 export interface RunnerOptions {
   controller: Controller;
@@ -44,7 +45,7 @@ const SETTLING_MS = 2_000;
 /** Turns a leased key into one call of the controller, within the invocation's time. */
 export class Runner {
   readonly #options: RunnerOptions;
-  #hasStray = false;
+  #hasRunaway = false;
 
   constructor(options: RunnerOptions) {
     this.#options = options;
@@ -52,7 +53,7 @@ export class Runner {
 
   /** A reconcile ignored its signal and is still running. Only the end of the process can stop it. */
   get hasStray(): boolean {
-    return this.#hasStray;
+    return this.#hasRunaway;
   }
 
   async run(run: Run, remainingMs: number): Promise<RunResult> {
@@ -71,17 +72,18 @@ export class Runner {
     const history: RunHistory = { number: run.number, memo: run.memo };
     const observed: Observed = { gone: key.watched ?? false, writes: [], history };
 
-    const ending = await runBounded(
-      abortAfterMs,
-      remainingMs - Math.min(SETTLING_MS, graceMs / 2),
-      async (signal) =>
+    const [bounded, rejection] = await catchingRejections(log, () =>
+      runBounded(abortAfterMs, remainingMs - Math.min(SETTLING_MS, graceMs / 2), async (signal) =>
         this.#dispatch(
           run,
           await this.#context(run, { log, signal, deadline: began + abortAfterMs }, observed),
           observed,
         ),
+      ),
     );
-    if (ending.status === 'overran' && !ending.stopped) this.#hasStray = true;
+    const ending: Bounded<Result> =
+      rejection && bounded.status === 'returned' ? { status: 'threw', error: rejection } : bounded;
+    if (ending.status === 'overran' && !ending.stopped) this.#hasRunaway = true;
 
     const result = resultOf(ending);
     const durationMs = Date.now() - began;

@@ -18,13 +18,17 @@ export interface Claim extends Need {
   leaseEnd: number;
 }
 
-export type Release = Omit<KeyItem, 'run' | 'holder' | 'leasedAt'>;
+export type Release = Omit<KeyItem, 'run' | 'holder' | 'leasedAt' | 'soloRun' | 'soloAt'>;
+
+export type Amendment = Partial<Pick<KeyItem, 'leaseEnd' | 'soloRun' | 'soloAt' | 'failures' | 'lettered'>>;
 
 export interface KeyTable {
   /** One conditional write, which `mayAcquire` defines. The item is as the write left it or found it. */
   acquire(key: Key, claim: Claim): Promise<{ acquired: boolean; item: KeyItem }>;
   /** One write, conditional on `run`. False if a later run has started. */
   release(key: Key, run: number, release: Release): Promise<boolean>;
+  /** Like `release`, for a few fields, and it completes no run. */
+  amend(key: Key, run: number, fields: Amendment): Promise<boolean>;
   /** A consistent read. */
   read(key: Key): Promise<KeyItem>;
 }

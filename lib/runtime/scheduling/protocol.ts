@@ -41,6 +41,11 @@ export function isObsolete(need: Need, item: KeyItem): boolean {
   return need.changedBy !== undefined && need.changedBy < item.covered;
 }
 
+/** A key with no item counts, since its item may have been lost. */
+export function hasRunSince(item: KeyItem, time: number): boolean {
+  return item.run === 0 || item.completed < item.run || item.endedAt >= time;
+}
+
 /** The condition of the acquiring write. The holder test keeps a late duplicate of that write from taking effect. */
 export function mayAcquire(claim: Claim, item: KeyItem): boolean {
   return item.leaseEnd < claim.now && item.holder !== claim.holder && !isObsolete(claim, item);

@@ -1,8 +1,12 @@
 import { randomUUID } from 'node:crypto';
+import type { Controller } from '../../controller/controller.ts';
 import type { Backoff } from '../../controller/settings.ts';
 import { mergeOrigins, type Origin } from '../../formats/cause.ts';
 import type { KeyItem } from '../../formats/key-item.ts';
-import { type FollowUp, type Key, keyOf, originOf } from '../../formats/message.ts';
+import { type FollowUp, type Key, type KeyMessage, keyOf, originOf } from '../../formats/message.ts';
+import { crashStep } from './crashes.ts';
+import { isEcho, mayBeEcho } from './echoes.ts';
+import { endsCoolDown } from './hot-loop.ts';
 import type { Claim, Clock, KeyTable, Queue } from './ports.ts';
 import {
   contentionSeconds,
@@ -10,18 +14,29 @@ import {
   type Delivery,
   explainRefusal,
   followsKnownRun,
+  hasRunSince,
   isObsolete,
   LEASE_MARGIN_MS,
   MAX_DELAY_SECONDS,
+  mayAcquire,
   needOf,
 } from './protocol.ts';
-import { type RunResult, type Settlement, settle } from './settlement.ts';
+import { type RunResult, type Settlement, settle, settleCrash } from './settlement.ts';
 
-export interface SchedulerOptions {
+/** What a controller's declaration says about its scheduling. */
+export interface Policy {
+  backoff: Backoff;
+  skipEchoes?: boolean;
+}
+
+export function policyOf({ settings: { backoff }, options: { skipEchoes } }: Controller): Policy {
+  return { backoff, skipEchoes };
+}
+
+export interface SchedulerOptions extends Policy {
   table: KeyTable;
   queue: Queue;
   clock: Clock;
-  backoff: Backoff;
   skewMs?: number;
   random?: () => number;
 }
@@ -31,24 +46,39 @@ export interface Run {
   number: number;
   failures: number;
   trigger: Delivery;
-  memo?: string;
   /** The origins of all the messages that share this run. */
   origin?: Origin;
+  /** What an earlier run of the key left for this one. */
+  memo?: string;
 }
 
 /** Runs one reconcile. It reports a failure and never throws one. */
 export type Work = (run: Run) => Promise<RunResult>;
 
-export type Handled = 'obsolete' | 'hopped' | 'deferred' | Settlement;
+export type Handled = 'obsolete' | 'echo' | 'hopped' | 'deferred' | 'isolated' | Settlement;
+
+/** One message's turn. */
+interface Turn {
+  key: Key;
+  delivery: Delivery;
+  /** The key's other messages in the batch that are yet to be handled. */
+  rest: Delivery[];
+  invocationEnd: number;
+  isAlone: boolean;
+  work: Work;
+  handled: Handled[];
+}
 
 /** Most runs are short, and a queue's shortest delay is a second. */
 const WAITS_IN_PROCESS_MS = [20, 60, 150];
 const YOUNG_LEASE_MS = 1_000;
 const MAX_ACQUIRE_ATTEMPTS = 10;
+/** A dead letter that is moved back starts the key's backoff afresh. */
+const NO_FAILURES = { failures: 0, lettered: false };
 
-/** Gives a standard queue the promises of a work queue. It holds the I/O; `protocol.ts` holds the rules. */
+/** Gives a standard queue the promises of a work queue. It holds the I/O; the files beside it hold the rules. */
 export class Scheduler {
-  readonly #options: Required<SchedulerOptions>;
+  readonly #options: SchedulerOptions & Required<Pick<SchedulerOptions, 'skewMs' | 'random'>>;
 
   constructor({ skewMs = DEFAULT_SKEW_MS, random = Math.random, ...options }: SchedulerOptions) {
     this.#options = { ...options, skewMs, random };
@@ -56,25 +86,31 @@ export class Scheduler {
 
   /**
    * Handles one key's messages from one batch. If it returns, all of them may be acknowledged.
-   * `invocationEnd` is when the sandbox will be killed.
+   * `invocationEnd` is when the sandbox will be killed, and `isAlone` says that it works on no other key.
    */
-  async handle(deliveries: readonly Delivery[], invocationEnd: number, work: Work): Promise<Handled[]> {
+  async handle(
+    deliveries: readonly Delivery[],
+    invocationEnd: number,
+    work: Work,
+    isAlone = true,
+  ): Promise<Handled[]> {
     const handled: Handled[] = [];
     const sorted = deliveries.toSorted(mostDemandingFirst);
     for (const [index, delivery] of sorted.entries()) {
-      const origin = mergeOrigins(sorted.slice(index).map(({ message }) => originOf(message)));
-      const outcome = await this.#handleOne(delivery, origin, invocationEnd, work);
+      const [key, rest] = [keyOf(delivery.message), sorted.slice(index + 1)];
+      const outcome = await this.#take({ key, delivery, rest, invocationEnd, isAlone, work, handled });
       handled.push(outcome);
       // A run that began after the whole batch arrived, or a follow-up that will bring one, serves the rest too.
-      if (outcome !== 'obsolete' && outcome !== 'hopped') break;
+      if (outcome !== 'obsolete' && outcome !== 'echo' && outcome !== 'hopped') break;
     }
     return handled;
   }
 
-  async #handleOne(delivery: Delivery, origin: Origin, invocationEnd: number, work: Work): Promise<Handled> {
+  async #take(turn: Turn): Promise<Handled> {
     const { table, queue, clock, skewMs } = this.#options;
+    const { key, delivery } = turn;
     const { message } = delivery;
-    const key = keyOf(message);
+    const isReplay = message.type === 'dead-letter';
     let need = needOf(delivery, skewMs);
 
     if (message.type === 'follow-up' && message.dueAt !== undefined && message.dueAt > clock.now() + skewMs) {
@@ -87,23 +123,39 @@ export class Scheduler {
       }
     }
 
+    const excuseFrom = this.#excuseOf(message);
     const waits = [...WAITS_IN_PROCESS_MS];
     for (let attempt = 0; attempt < MAX_ACQUIRE_ATTEMPTS; attempt++) {
-      const claim: Claim = {
-        ...need,
-        holder: randomUUID(),
-        now: clock.now(),
-        leaseEnd: invocationEnd + LEASE_MARGIN_MS,
-      };
-      const { acquired, item } = await table.acquire(key, claim);
+      const read = excuseFrom && (await table.read(key));
+      const excuse = read && excuseFrom(read);
+      if (excuse) return excuse;
+
+      const leaseEnd = turn.invocationEnd + LEASE_MARGIN_MS;
+      const claim: Claim = { ...need, holder: randomUUID(), now: clock.now(), leaseEnd };
+      const { acquired, item } =
+        read && !mayAcquire(claim, read) ? { acquired: false, item: read } : await table.acquire(key, claim);
       const verdict = acquired ? 'ours' : explainRefusal(claim, item);
-      if (verdict === 'ours') return this.#run(delivery, origin, item, work);
       if (verdict === 'obsolete') return 'obsolete';
       if (verdict === 'passed') continue;
+      const origin = this.#originOf(turn, item);
+
+      if (verdict === 'ours') {
+        const step = crashStep(item, turn.isAlone);
+        if (step === 'isolate') return this.#isolate(turn, origin, item);
+        if (step === 'run-alone') await this.#prepareForCrash(key, item);
+        if (step !== 'record-crash') return this.#run(turn, origin, item);
+        // This message may be newer than the run that crashed, and then it still needs a run.
+        turn.handled.push(await this.#recordCrash(key, item));
+        continue;
+      }
+
+      if (endsCoolDown(item, origin, isReplay)) {
+        await table.amend(key, item.run, { leaseEnd: 0 });
+        continue;
+      }
 
       // The current run may have read the object before our change, so we need one that starts later.
       const after = followsKnownRun(need, item) ? need.after : item.run;
-      const isReplay = message.type === 'dead-letter';
       if (!isReplay) need = { after, changedBy: need.changedBy };
 
       const wait =
@@ -121,11 +173,23 @@ export class Scheduler {
     throw new Error(`the key changed hands during each of ${MAX_ACQUIRE_ATTEMPTS} attempts to acquire it`);
   }
 
-  async #run(trigger: Delivery, origin: Origin, acquired: KeyItem, work: Work): Promise<Settlement> {
-    const { table, queue, clock, backoff, random } = this.#options;
-    const key = keyOf(trigger.message);
-    const item =
-      trigger.message.type === 'dead-letter' ? { ...acquired, failures: 0, lettered: false } : acquired;
+  /** For a message that likely needs no run, the test of the item that tells. Others are not worth a read. */
+  #excuseOf(message: KeyMessage): ((item: KeyItem) => Handled | undefined) | undefined {
+    const origin = originOf(message);
+    const since = message.type === 'event' ? message.ifRanSince : undefined;
+    if (since !== undefined) return (item) => (hasRunSince(item, since) ? undefined : 'obsolete');
+    if (!this.#options.skipEchoes || !mayBeEcho(message, origin)) return undefined;
+    return (item) => (isEcho(message, origin, item) ? 'echo' : undefined);
+  }
+
+  #originOf({ delivery, rest }: Turn, item: KeyItem): Origin {
+    const live = rest.filter((other) => !isObsolete(needOf(other, this.#options.skewMs), item));
+    return mergeOrigins([delivery, ...live].map(({ message }) => originOf(message)));
+  }
+
+  async #run({ key, delivery: trigger, work }: Turn, origin: Origin, acquired: KeyItem): Promise<Settlement> {
+    const { clock, backoff, random } = this.#options;
+    const item = trigger.message.type === 'dead-letter' ? { ...acquired, ...NO_FAILURES } : acquired;
     const began = clock.now();
 
     const result = await work({
@@ -137,14 +201,41 @@ export class Scheduler {
       memo: item.memo,
     });
 
-    const settlement = settle({ item, began }, result, backoff, clock.now(), random());
+    return this.#finish(
+      key,
+      item.run,
+      settle({ item, began, origin }, result, backoff, clock.now(), random()),
+    );
+  }
+
+  async #isolate({ key, delivery }: Turn, origin: Origin, { run }: KeyItem): Promise<'isolated'> {
+    const { table, queue } = this.#options;
+    await queue.send({ type: 'follow-up', ...key, ...origin, after: run, alone: true }, 0);
+    await table.amend(key, run, { leaseEnd: 0, ...(delivery.message.type === 'dead-letter' && NO_FAILURES) });
+    return 'isolated';
+  }
+
+  async #prepareForCrash(key: Key, { run, leaseEnd }: KeyItem): Promise<void> {
+    const { table, clock } = this.#options;
+    // Obsolete if this run completes. Otherwise it finds the crash when the lease ends, five timeouts before SQS would.
+    await this.#sendTimer(key, run - 1, leaseEnd + 1_000 - clock.now());
+    await table.amend(key, run, { soloRun: run, soloAt: clock.now() });
+  }
+
+  #recordCrash(key: Key, item: KeyItem): Promise<Settlement> {
+    const { clock, backoff, random } = this.#options;
+    return this.#finish(key, item.run, settleCrash(item, backoff, clock.now(), random()));
+  }
+
+  async #finish(key: Key, run: number, settlement: Settlement): Promise<Settlement> {
+    const { table, queue } = this.#options;
     const { timerSeconds, letter, release } = settlement;
     // Send first. Releasing makes this message obsolete, so after a crash between
     // the two calls its redelivery would be dropped and the key would have no timer.
-    if (timerSeconds !== undefined) await this.#sendTimer(key, item.run, timerSeconds * 1000);
+    if (timerSeconds !== undefined) await this.#sendTimer(key, run, timerSeconds * 1000);
     if (letter) await queue.sendDeadLetter({ type: 'dead-letter', ...key, ...letter });
     // A refusal means that a later run holds the key, and its own message stays until it completes.
-    await table.release(key, item.run, release);
+    await table.release(key, run, release);
     return settlement;
   }
 

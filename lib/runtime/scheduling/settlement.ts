@@ -1,7 +1,10 @@
 import { truncate } from '../../controller/conditions.ts';
 import type { Backoff } from '../../controller/settings.ts';
+import type { Origin } from '../../formats/cause.ts';
 import type { KeyItem } from '../../formats/key-item.ts';
-import { coolDownMs, countRestless, NO_TRACE, type Trace } from './hot-loop.ts';
+import { CRASH_ERROR } from './crashes.ts';
+import { rememberWrites } from './echoes.ts';
+import { coolDownMs, countSelfWakes, NO_TRACE, type Trace } from './hot-loop.ts';
 import type { Release } from './ports.ts';
 import { backoffSeconds } from './protocol.ts';
 
@@ -16,6 +19,7 @@ export interface Lease {
   /** The item as acquired; a replay's has no failures. */
   item: KeyItem;
   began: number;
+  origin: Origin;
 }
 
 export interface Settlement {
@@ -23,6 +27,8 @@ export interface Settlement {
   timerSeconds?: number;
   letter?: { error: string; failures: number };
   release: Release;
+  /** It records a run that died with its sandbox. */
+  crashed?: true;
 }
 
 // An item within 1 KB costs one write unit.
@@ -31,7 +37,7 @@ const MAX_LETTER_ERROR_BYTES = 2_000;
 
 /** Decides what follows a run: its timer, its dead letter and the item that it leaves. */
 export function settle(
-  { item, began }: Lease,
+  { item, began, origin }: Lease,
   result: RunResult,
   backoff: Backoff,
   now: number,
@@ -46,8 +52,17 @@ export function settle(
   if (result.outcome === 'error') timerSeconds = backoffSeconds(backoff, failures, random);
 
   const trace = result.trace ?? NO_TRACE;
-  const restless = countRestless(item, trace, began, timerSeconds === 0);
-  const coolDown = coolDownMs(restless);
+  const written = rememberWrites(item, trace.writes);
+  const lap = {
+    origin,
+    trace,
+    began,
+    requeuesAtOnce: timerSeconds === 0,
+    wroteAnew: written.versions !== item.versions,
+  };
+  // A cool-down can be cut short, and the lease of a run that overran must not be.
+  const selfWakes = failure?.overran ? 0 : countSelfWakes(item, lap);
+  const coolDown = coolDownMs(selfWakes);
   const isNewLetter = failure && deservesLetter && !item.lettered;
   return {
     timerSeconds,
@@ -62,10 +77,20 @@ export function settle(
       nextRunAt: timerSeconds === undefined ? 0 : now + timerSeconds * 1000,
       gone: result.gone ?? false,
       endedAt: now,
-      restless,
+      restless: selfWakes,
+      ...written,
       left: trace.left,
       wrote: trace.wrote,
       memo: result.memo ?? '',
     },
   };
+}
+
+/**
+ * Settles the run that died alone, under a later lease. That later run stays incomplete, which keeps the key a suspect
+ * and leaves live every message that came after the crash.
+ */
+export function settleCrash(item: KeyItem, backoff: Backoff, now: number, random: number): Settlement {
+  const lease = { item: { ...item, run: item.soloRun }, began: item.soloAt, origin: {} };
+  return { ...settle(lease, { outcome: 'error', error: CRASH_ERROR }, backoff, now, random), crashed: true };
 }

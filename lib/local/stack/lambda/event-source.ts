@@ -18,6 +18,8 @@ export interface EventSourceSpec {
 /** A stand-in for Lambda's event source mapping: it polls a queue, invokes, and deletes what succeeded. */
 export class EventSource {
   enabled = true;
+  /** It is disabled, and its last poll has ended. */
+  isResting = false;
   /** What AWS would bill so far, less the polls that found nothing. */
   readonly usage = { requests: 0, invocations: 0, billedMs: 0 };
   readonly spec: EventSourceSpec;
@@ -35,7 +37,8 @@ export class EventSource {
     const { queueUrl, batchSize, maxConcurrency } = this.spec;
     while (!signal.aborted) {
       if (this.#inFlight.size >= maxConcurrency) await Promise.race(this.#inFlight);
-      if (!this.enabled) {
+      this.isResting = !this.enabled;
+      if (this.isResting) {
         await sleep(50);
         continue;
       }
