@@ -7,7 +7,7 @@ import { messageOf } from '../../kube/errors.ts';
 import { qualifiedName } from '../../kube/objects.ts';
 import { METRICS, type Meter } from '../../runtime/running/metrics.ts';
 import type { Runner } from '../../runtime/running/runner.ts';
-import { RESTLESS_LIMIT, isHotLoop } from '../../runtime/scheduling/hot-loop.ts';
+import { isHotLoop, RESTLESS_LIMIT } from '../../runtime/scheduling/hot-loop.ts';
 import type { Delivery } from '../../runtime/scheduling/protocol.ts';
 import type { Handled, Scheduler, Work } from '../../runtime/scheduling/scheduler.ts';
 import type { SqsQueue } from '../sqs-queue.ts';
@@ -126,5 +126,6 @@ function report(key: Key, handled: Handled, { log, meter }: BatchParts): void {
     log.error('reconcile failed', { ...about, run, outcome: 'error', error, failures });
   }
   if (isHotLoop(release)) meter.count(METRICS.hotLoop);
-  if (release.restless === RESTLESS_LIMIT) log.warn('this key keeps waking itself and is being slowed', about);
+  if (release.restless === RESTLESS_LIMIT)
+    log.warn('this key keeps waking itself and is being slowed', about);
 }
