@@ -98,7 +98,8 @@ export class Preview {
       views.values().some(({ view }) => view.overlay.definitions.length > 0);
 
     const result = await runInProcess(
-      { key, number: 1, failures: 0, trigger: { message: { type: 'event', ...key }, sentAt: Date.now() } },
+      // Run 1 would say that no run has seen the object yet.
+      { key, number: 0, failures: 0, trigger: { message: { type: 'event', ...key }, sentAt: Date.now() } },
       {
         controller,
         dryRun: true,
