@@ -1,8 +1,9 @@
-import { ConfigMap } from 'outboard';
+import { ConfigMap, CustomResourceDefinition, findCondition, KubeError } from 'outboard';
 import { ObjectDeployment, ObjectSet, ObjectSetPhase, ObjectSlice } from 'outboard/phases';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Connection } from '../../../lib/kube/connection.ts';
-import { configMap, failing, userOf } from '../../support/objectsets.ts';
+import { configMap, crd, failing, manifest, phasesOf, userOf } from '../../support/objectsets.ts';
+import { until } from '../../support/until.ts';
 
 /** Ways in which a set could lose or leak an object. `cluster` gives a test cluster whose controllers run on demand. */
 export function losses(cluster) {
@@ -80,6 +81,60 @@ export function losses(cluster) {
     await cluster().client.delete(ObjectSet, user.key('set'), { propagation: 'Orphan' });
     await cluster().settled();
     expect(await owners()).toBeUndefined();
+  });
+
+  test("a proxy's 404 neither fails a set nor counts its object as deleted", async () => {
+    const user = await newUser();
+    await user.createSet('set', { phases: phasesOf([[configMap('a')]]) });
+    await cluster().settled();
+    const misroute = () =>
+      before(
+        ({ path }) => path.endsWith(`/${user.namespace}/configmaps/a`),
+        () => Promise.reject(new KubeError(404, 'the API server answered 404: no route')),
+      );
+
+    misroute();
+    await cluster().reconcile(ObjectSet, user.key('set'), { allowFailures: true });
+    expect(findCondition(await user.set('set'), 'Available')).toMatchObject({ status: 'True' });
+
+    vi.restoreAllMocks();
+    await user.setState('set', 'Archived');
+    misroute();
+    await cluster().advance(5, { allowFailures: true });
+    expect(await user.configMap('a')).toBeUndefined();
+  });
+
+  test('a teardown waits while no version of a kind is served, then deletes through another', async () => {
+    const { client } = cluster();
+    const { object: definition } = crd('moved.example.com');
+    const [v1] = definition.spec.versions;
+    const Widget = {
+      apiVersion: 'moved.example.com/v1',
+      kind: 'Widget',
+      plural: 'widgets',
+      namespaced: true,
+    };
+    const Moved = { ...Widget, apiVersion: 'moved.example.com/v2' };
+    const isServed = (kind) => client.kindOf(kind).then(Boolean, () => false);
+    const serve = (...versions) =>
+      client.apply(CustomResourceDefinition, { ...definition, spec: { ...definition.spec, versions } });
+    await serve(v1);
+    await until('v1 is served', () => client.list(Widget).then(Boolean, () => false));
+    const user = await newUser();
+    await user.createSet('set', { phases: phasesOf([[manifest(Widget.apiVersion, 'Widget', 'w')]]) });
+    await cluster().until('it is made', async () => (await user.set('set')).status.phase === 'Available');
+
+    await serve({ ...v1, served: false });
+    await until('v1 is not served', () => client.list(Widget).then(() => false, Boolean));
+    await user.setState('set', 'Archived');
+    await cluster().advance(5, { allowFailures: true });
+    expect(findCondition(await user.set('set'), 'Blocked').message).toContain('serves no version');
+
+    await serve({ ...v1, served: false }, { ...v1, name: 'v2', storage: false });
+    await until('v2 is served', () => isServed(Moved));
+    await cluster().advance(30);
+    expect((await user.set('set')).status.phase).toBe('Archived');
+    expect(await client.find(Moved, user.key('w'))).toBeUndefined();
   });
 
   test('a failed or refused upgrade keeps the serving revision, and does not pass the documented wait', async () => {
