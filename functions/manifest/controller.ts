@@ -1,5 +1,5 @@
 import { type ObjectName, type RunContext, Secret, type Target, type Unstructured } from 'outboard';
-import { defineDeclarativeController, KYMA_NAME_LABEL, kymaCluster, ociLayer } from 'outboard/declarative';
+import { defineDeclarativeController, KYMA_NAME_LABEL, manifestTarget, ociLayer } from 'outboard/declarative';
 import { Manifest } from './kind.ts';
 import { sourceOf } from './source.ts';
 
@@ -11,8 +11,12 @@ export default defineDeclarativeController({
   name: 'manifest',
   for: Manifest,
   source: (manifest, context) => ociLayer(sourceOf(manifest), context),
-  target: (manifest, { client }) => (manifest.spec?.remote ? kymaCluster(manifest, client) : undefined),
+  target: manifestTarget,
   defaultResource: ({ spec }) => (spec?.resource ?? undefined) as Unstructured | undefined,
+  ignoresResource: ({ spec }) => spec?.customResourcePolicy === 'Ignore',
+  manager: ({ spec }) => spec?.manager,
+  localizedImages: ({ spec }) => spec?.localizedImages,
+  unmanaged: ({ metadata }) => metadata.annotations?.['operator.kyma-project.io/is-unmanaged'] === 'true',
   watches: [{ kind: Secret, selector: hasKymaName, map: manifestsUsing }],
   // A layer may hold any kind, RBAC included.
   rules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }],

@@ -35,6 +35,24 @@ export const Manifest = defineKind({
       .meta({ 'x-kubernetes-embedded-resource': true, nullable: true })
       .optional()
       .describe("The module's default resource. It is created once, and its state becomes the Manifest's."),
+    customResourcePolicy: z
+      .enum(['CreateAndDelete', 'Ignore'])
+      .optional()
+      .describe('With Ignore, the default resource is left to the user. The default is CreateAndDelete.'),
+    manager: z
+      .object({
+        group: z.string(),
+        version: z.string(),
+        kind: z.string(),
+        namespace: z.string().optional(),
+        name: z.string(),
+      })
+      .optional()
+      .describe("An object that must be ready. It stands in for the default resource's state."),
+    localizedImages: z
+      .array(z.string())
+      .optional()
+      .describe('Each replaces the images of its name and tag in Deployments and StatefulSets.'),
     config: z
       .object({
         ...imageSpec.partial().shape,

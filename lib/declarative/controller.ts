@@ -4,10 +4,12 @@ import { type Result, requeueAfter, TerminalError } from '../controller/result.t
 import { messageOf } from '../kube/errors.ts';
 import { groupOf, type Kind, type ObjectOf } from '../kube/objects.ts';
 import { install } from './install.ts';
+import { unmanage } from './kyma/unmanage.ts';
 import { type DeclarativeOptions, type Settings, withDefaults } from './options.ts';
 import { MANAGED, OWNER_ANNOTATION } from './ownership/marks.ts';
+import { WITNESS_RULE } from './ownership/orphaning.ts';
 import { uninstall } from './prune/uninstall.ts';
-import { Failure } from './run.ts';
+import { Failure, type RunWithoutTarget } from './run.ts';
 import { LayerError } from './source/input/limits.ts';
 import { Background } from './state/background.ts';
 import { Memo } from './state/memo.ts';
@@ -31,7 +33,7 @@ export function defineDeclarativeController<K extends OwnerKind>(
   return defineController<K>({
     eventSource: 'declarative.kyma-project.io/events',
     ...options,
-    rules: [ownKind, ...(options.rules ?? [])],
+    rules: [ownKind, WITNESS_RULE, ...(options.rules ?? [])],
     ownsDynamic: [{ selector: { matchLabels: MANAGED }, by: { annotation: OWNER_ANNOTATION } }],
     // The engine keeps its own finalizers: it has two, and a skipped owner must get neither.
     reconcileDeleting: true,
@@ -45,7 +47,6 @@ async function reconcile(
   owner: Owner,
   context: Context<Owner>,
 ): Promise<Result> {
-  if (settings.skip(owner)) return requeueAfter(settings.intervals.watchedSeconds);
   const background = new Background();
   const reporter = new Reporter(owner, context, background);
   const stopAt = Date.now() + (context.deadline - Date.now()) * WORKING_SHARE;
@@ -60,7 +61,9 @@ async function reconcile(
     memo: new Memo(owner, context),
   };
   try {
-    return await (owner.metadata.deletionTimestamp ? uninstall(run) : install(run));
+    if (settings.skip(owner)) return await suspend(run);
+    if (owner.metadata.deletionTimestamp) return await uninstall(run);
+    return await (settings.unmanaged?.(owner) ? unmanage(run) : install(run));
   } catch (error) {
     const isBadLayer = error instanceof Failure && error.cause instanceof LayerError;
     const event = isBadLayer ? 'ManifestParsing' : error instanceof Failure ? error.reason : 'Reconcile';
@@ -72,4 +75,10 @@ async function reconcile(
   } finally {
     await background.finish();
   }
+}
+
+async function suspend({ owner, reporter, settings }: RunWithoutTarget): Promise<Result> {
+  const info = `suspended: nothing is ${owner.metadata.deletionTimestamp ? 'deleted' : 'applied or repaired'} until it is resumed`;
+  await reporter.report({ state: 'Warning', info, reason: 'Suspended', event: 'Suspended' });
+  return requeueAfter(settings.intervals.watchedSeconds);
 }

@@ -1,9 +1,15 @@
+// The engine of Manifests: it installs a release of Kubernetes objects for each owner, and keeps it installed.
+// A run reads left to right: `source` gives the objects, `plan` decides what becomes of each, `apply` writes them,
+// `state` judges and reports, and `prune` removes what the last release left. `install.ts` holds that order.
+
 export { defineDeclarativeController } from './controller.ts';
+export { manifestTarget, type Placed } from './kyma/placement.ts';
 export type {
   DeclarativeOptions,
   Hook,
   HookContext,
   Intervals,
+  ManagerReference,
   TargetCluster,
   Transform,
 } from './options.ts';

@@ -1,94 +1,59 @@
+import { findCondition } from '../controller/conditions.ts';
 import { type Result, requeueAfter } from '../controller/result.ts';
-import type { KubeObject } from '../kube/objects.ts';
-import { type Convergence, converge, prepare, resolveLayer } from './apply/converge.ts';
+import { sameJson } from '../kube/json.ts';
+import { converge } from './apply/converge.ts';
+import { chooseEvent, dueHooks, expectHooks, runHelmHooks } from './apply/helm-hooks.ts';
+import type { Task } from './apply/sync.ts';
 import { ensureResource } from './default-resource/default-resource.ts';
-import { stateOf } from './default-resource/resource-state.ts';
 import { runHooks } from './hooks.ts';
-import { type Removal, removeAll } from './prune/remove.ts';
-import { Failure, type Run, type RunWithoutTarget, step, together } from './run.ts';
+import { PRUNE_FIRST_ANNOTATION } from './ownership/marks.ts';
+import { ensureWitness } from './ownership/orphaning.ts';
+import { type Leftovers, leftoversOf, prunesFirst } from './plan/leftovers.ts';
+import { review } from './plan/review.ts';
+import { describeKept, type Removal, removeAll } from './prune/remove.ts';
+import { type Release, releaseOf, resolveLayer } from './release.ts';
+import { Failure, type Run, type RunWithoutTarget, step, together, withTarget } from './run.ts';
 import type { Layer } from './source/source.ts';
-import { leftOver, usesOf } from './state/inventory.ts';
-import { INSTALLATION, summarize, type Verdict } from './state/status.ts';
+import { bareEntry, idOf, isDefinition, isNamespace } from './state/inventory.ts';
+import { RESOURCES, summarize, type Verdict } from './state/status.ts';
+import { conclude, judge, MAX_CAUSES_BYTES } from './state/verdict.ts';
 import { connectTarget } from './target.ts';
 
 const GUARD = 'resource syncTarget diff detected but in same oci layer, prevent sync resource to be deleted';
-const MAX_CAUSES_BYTES = 2_000;
 
-/** Prunes, applies, creates the default resource and reports, all in one run where time allows. */
+/** Checks a release, applies it, waits for it, and prunes last: all in one run where time allows. */
 export async function install(start: RunWithoutTarget): Promise<Result> {
+  const connecting = step('ClientInitialization', () => connectTarget(start));
   const [layer, target] = await together([
-    resolveLayer(start),
-    step('ClientInitialization', () => connectTarget(start)),
+    resolveLayer(start, connecting),
+    connecting,
     step('PatchObject', () => start.context.addFinalizer(start.settings.finalizer)),
   ]);
-  const run: Run = { ...start, context: { ...start.context, target } };
-  const { owner, settings, memo, reporter } = run;
-  const prepared = await prepare(run, layer);
-  const { rendered } = prepared;
+  const run = withTarget(start, target);
+  const release = await releaseOf(run, layer);
+  const { ledger, isUpgrade } = release;
+  const leftovers = leftoversOf(run.owner.status?.synced ?? [], release.rendered, release.dependants);
+  if (leftovers.stale.length > 0 && !isUpgrade) return guard(run, layer);
 
-  const resource = settings.defaultResource?.(owner);
-  const uses = await usesOf(rendered, resource, target === start.context.client ? owner : undefined);
-  const synced = owner.status?.synced ?? [];
-  const { stale, kept } = leftOver(synced, rendered, uses);
+  // An upgrade leaves no trace until its dry run has passed. A first install has no time to lose.
+  const [tasks] = await together([
+    review(run, release),
+    isUpgrade || commit(run, release, leftovers),
+    step('PatchObject', async () => {
+      ledger.hasWitness ||= await ensureWitness(run);
+    }),
+  ]);
+  if (!tasks) return carryOn(run, 'checking the resources by dry run');
+  if (isUpgrade) await commit(run, release, leftovers);
+  await step('PatchStatus', () => layer.onApply?.());
+  await step('UpdateObject', () => chooseEvent(run, release, tasks));
 
-  // Once set, this lasts until a ref settles, so a rollback to the last settled one may prune too.
-  if (memo.syncedRef !== layer.ref && synced.length > 0) memo.notes.upgrading = true;
-  memo.syncedRef ??= layer.ref;
-  if (stale.length > 0 && !memo.notes.upgrading) return guard(run, layer);
-  // It must be stored before the inventory holds anything of the new ref.
-  if (memo.notes.upgrading) await step('UpdateObject', () => memo.save());
-
-  const removal = await step('PruneDiff', () => removeAll(run, stale));
-  if (removal.isOutOfTime) {
-    const gone = new Set(stale).difference(new Set(removal.left));
-    await reporter.report({
-      state: 'Processing',
-      info: 'pruning',
-      synced: synced.filter((entry) => !gone.has(entry)),
-    });
-    return requeueAfter(0);
-  }
-  const convergence = await converge(run, prepared, {
-    others: [...kept, ...removal.left],
-    definitions: uses.definitions,
-  });
-  const deferred = convergence.lines('deferred').length;
-  if (deferred > 0) {
-    await reporter.report({
-      state: 'Processing',
-      info: `applying the resources: ${deferred} of ${rendered.desired.length} are left`,
-    });
-    return requeueAfter(0);
-  }
-  if (removal.errors.length > 0) throw new Failure('PruneDiff', summarize(removal.errors, '\n'));
-
-  const live =
-    resource &&
-    (await step('PostRun', async () => ensureResource(run, resource, await rendered.kindOf(resource))));
-  const pause = await step('PostRun', () => runHooks(run, settings.postRun));
-  if (pause) {
-    await conclude(run, { state: 'Processing', info: 'a post-run hook has not finished' });
-    return pause;
-  }
-
-  const verdict = await step('ResourceReadyCheck', () => judge(run, convergence, removal, live));
-  // First, so that whoever sees the state finds the ref that it is about.
-  if (verdict.state !== 'Processing' && removal.left.length === 0) {
-    memo.syncedRef = layer.ref;
-    // What was kept may be pruned as soon as nothing needs it.
-    if (kept.length === 0) memo.notes.upgrading = undefined;
-    await step('UpdateObject', () => memo.save());
-  }
-  await conclude(run, verdict);
-  const { busySeconds, settledSeconds, watchedSeconds } = settings.intervals;
-  const isWatched =
-    target === start.context.client && !resource && !settings.readyCheck && !settings.postRun?.length;
-  const [whileBusy, onceSettled] = isWatched
-    ? [settledSeconds, watchedSeconds]
-    : [busySeconds, settledSeconds];
-  return requeueAfter(
-    Math.min(verdict.state === 'Processing' ? whileBusy : onceSettled, convergence.recheckSeconds),
-  );
+  const result = await (dueHooks(run, release, 'pre').length > 0
+    ? runPreHooks(run, release, tasks)
+    : rollOut(run, release, tasks, leftovers));
+  return result.next === 'requeue' && layer.recheckSeconds !== undefined
+    ? requeueAfter(Math.min(result.afterSeconds, layer.recheckSeconds))
+    : result;
 }
 
 /** The same ref cannot hold other objects, so either our copy of it or the inventory is wrong. */
@@ -99,38 +64,138 @@ async function guard({ reporter, settings }: Run, layer: Layer): Promise<Result>
   return requeueAfter(settings.intervals.settledSeconds);
 }
 
-async function judge(
-  run: Run,
-  { lines }: Convergence,
-  removal: Removal,
-  resource: KubeObject | undefined,
-): Promise<Verdict> {
-  const { owner, context, settings } = run;
-  const causes: [Verdict['state'], string, string[]][] = [
-    ['Error', 'resources have failed: ', lines('failed')],
-    ['Warning', 'backing off from a conflict: ', lines('contested')],
-    [
-      'Processing',
-      '',
-      [...lines('progressing'), ...removal.waiting.map((object) => `${object}: it is being pruned`)],
-    ],
+/** Lists the release's objects before any is applied, so that no crash can orphan one. */
+async function commit(run: Run, release: Release, { stale, needed, hooks }: Leftovers): Promise<void> {
+  const { owner, memo, reporter } = run;
+  expectHooks(run, release);
+  memo.syncedRef ??= release.layer.ref;
+  if (release.isUpgrade) memo.notes.upgrading = true;
+  const saving = step('UpdateObject', () => memo.save());
+  // The guard would stop at an inventory of two refs with no note of the upgrade.
+  if (release.isUpgrade) await saving;
+
+  const synced = [
+    ...release.rendered.desired.map(({ entry }) => entry),
+    ...hooks,
+    ...needed.map(bareEntry),
+    ...stale,
   ];
-  const [state, prefix, found] = causes.find(([, , each]) => each.length > 0) ?? [];
-  let verdict: Verdict = { state: 'Ready' };
-  if (state && found) verdict = { state, info: prefix + summarize(found, '; ', MAX_CAUSES_BYTES) };
-  else if (resource) verdict = stateOf(resource, owner, context.now());
-  return (await settings.readyCheck?.(owner, context, verdict)) ?? verdict;
+  const parsed = findCondition(owner, RESOURCES.type);
+  const isCurrent = parsed?.status === 'True' && parsed.observedGeneration === owner.metadata.generation;
+  const isListed = isCurrent && sameJson(synced, owner.status?.synced ?? []);
+  const conditions = [{ ...RESOURCES, status: true }];
+  await together([
+    saving,
+    isListed ||
+      step('PatchStatus', () =>
+        reporter.report({ state: 'Processing', info: 'applying the resources', synced, conditions }),
+      ),
+  ]);
+  if (parsed?.status !== 'True') reporter.event('Normal', RESOURCES.reason, RESOURCES.message);
 }
 
-async function conclude({ owner, context, reporter }: Run, { state, info }: Verdict): Promise<void> {
-  if (state === 'Processing')
-    return reporter.report({ state, info: `waiting for resources to become ready: ${info}` });
-  const verdict = { state, info: info || INSTALLATION.message };
-  if (state === 'Ready' && reporter.isNews(verdict)) {
-    // Its deletion may have begun during this run, and then another is on its way.
-    const latest = await context.client.find(context.kind, owner.metadata);
-    if (!latest || latest.metadata.deletionTimestamp) return;
+/** Nothing of the release comes before them but the Namespaces and CRDs that are missing. */
+async function runPreHooks(run: Run, release: Release, tasks: readonly Task[]): Promise<Result> {
+  const ground = tasks.filter(
+    ({ step: each }) => each.action === 'create' && (isNamespace(each) || isDefinition(each)),
+  );
+  await converge(run, release, ground);
+  const holdUp = await step('Hook', () => runHelmHooks(run, release, 'pre'));
+  // They may have changed what the plan was made from.
+  return holdUp ? awaitHook(run, holdUp) : carryOn(run, 'applying the resources');
+}
+
+async function rollOut(
+  run: Run,
+  release: Release,
+  tasks: readonly Task[],
+  leftovers: Leftovers,
+): Promise<Result> {
+  const { owner, settings } = run;
+  const { rendered } = release;
+  let removal = prunesFirst(owner, rendered) ? await prune(run, leftovers) : undefined;
+  if (removal?.isOutOfTime) return carryOn(run, 'pruning');
+
+  const convergence = await converge(run, release, tasks);
+  const deferred = convergence.lines('deferred').length;
+  if (deferred > 0)
+    return carryOn(run, `applying the resources: ${deferred} of ${rendered.desired.length} are left`);
+  const holdUp = await step('Hook', () => runHelmHooks(run, release, 'post'));
+  if (holdUp) return awaitHook(run, holdUp);
+
+  const resource = settings.ignoresResource?.(owner) ? undefined : release.dependants.resource;
+  const live =
+    resource &&
+    (await step('PostRun', async () => ensureResource(run, resource, await rendered.kindOf(resource))));
+  const pause = await step('PostRun', () => runHooks(run, settings.postRun));
+  if (pause) {
+    await conclude(run, { state: 'Processing', info: 'a post-run hook has not finished' });
+    return pause;
   }
-  const event = state === 'Ready' ? INSTALLATION.reason : 'ResourceReadyCheck';
-  await reporter.report({ ...verdict, event, conditions: [{ ...INSTALLATION, status: true }] });
+
+  const { verdict, mayPrune } = await step('ResourceReadyCheck', () => judge(run, convergence, live));
+  if (mayPrune) removal ??= await prune(run, leftovers);
+  if (removal?.isOutOfTime) return carryOn(run, 'pruning');
+  if (removal?.errors.length) throw new Failure('PruneDiff', summarize(removal.errors, '\n'));
+  const outcome = withPruning(verdict, leftovers, removal);
+  const kept = [...leftovers.needed, ...(removal?.pending ?? [])];
+  // First, so that whoever sees the state finds the ref that it is about.
+  if (mayPrune && outcome.state !== 'Processing') {
+    run.memo.settle(release.layer.ref);
+    // What was kept may be pruned as soon as nothing needs it.
+    if (kept.length === 0) run.memo.notes.upgrading = undefined;
+  }
+  await step('UpdateObject', () => run.memo.save());
+  await conclude(run, outcome, [...rendered.warnings, ...kept.map(describeKept)]);
+  return requeueAfter(Math.min(intervalOf(run, outcome, Boolean(resource)), convergence.recheckSeconds));
+}
+
+async function prune(run: Run, { stale }: Leftovers): Promise<Removal> {
+  const removal = await step('PruneDiff', () => removeAll(run, stale));
+  const gone = new Set(stale.map(idOf)).difference(new Set(removal.left.map(idOf)));
+  const synced = run.owner.status?.synced?.filter((entry) => !gone.has(idOf(entry)));
+  if (gone.size > 0)
+    await step('PatchStatus', () => run.context.setStatus({ synced: synced?.length ? synced : undefined }));
+  return removal;
+}
+
+/** A verdict that also says what pruning waits for. */
+function withPruning(verdict: Verdict, { stale }: Leftovers, removal: Removal | undefined): Verdict {
+  if (removal?.waiting.length) {
+    const lines = removal.waiting.map((object) => `${object}: it is being pruned`);
+    const isFine = verdict.state === 'Ready';
+    return {
+      state: verdict.state === 'Error' ? 'Error' : 'Processing',
+      info: [
+        ...(isFine || !verdict.info ? [] : [verdict.info]),
+        summarize(lines, '; ', MAX_CAUSES_BYTES),
+      ].join('; '),
+    };
+  }
+  if (removal || stale.length === 0) return verdict;
+  const hint = `${stale.length} of the last release's objects stay until then; if one is in the way, set the annotation ${PRUNE_FIRST_ANNOTATION}: "true"`;
+  return { ...verdict, info: [verdict.info, hint].filter(Boolean).join('; ') };
+}
+
+function intervalOf({ owner, context, settings }: Run, { state }: Verdict, hasResource: boolean): number {
+  const { busySeconds, settledSeconds, watchedSeconds } = settings.intervals;
+  const isWatched =
+    context.target === context.client &&
+    !(hasResource || settings.readyCheck || settings.postRun?.length || settings.manager?.(owner));
+  const [whileBusy, onceSettled] = isWatched
+    ? [settledSeconds, watchedSeconds]
+    : [busySeconds, settledSeconds];
+  return state === 'Processing' ? whileBusy : onceSettled;
+}
+
+async function awaitHook({ reporter, settings }: Run, { state, info = '' }: Verdict): Promise<Result> {
+  const isFailed = state === 'Error';
+  await reporter.report({ state, info, event: isFailed ? 'Hook' : undefined });
+  return requeueAfter(isFailed ? settings.intervals.settledSeconds : settings.intervals.busySeconds);
+}
+
+/** There is more to do, and nothing to wait for. */
+async function carryOn({ reporter }: Run, info: string): Promise<Result> {
+  await reporter.report({ state: 'Processing', info });
+  return requeueAfter(0);
 }

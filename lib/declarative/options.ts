@@ -2,7 +2,7 @@ import type { Context } from '../controller/context.ts';
 import type { Outcome } from '../controller/controller.ts';
 import type { Client } from '../kube/client.ts';
 import type { Unstructured } from '../kube/objects.ts';
-import type { Layer } from './source/source.ts';
+import type { Layer, SourceContext } from './source/source.ts';
 import type { Owner, Verdict } from './state/status.ts';
 
 /** `client` reaches the owner's cluster, and `target` the one that receives the objects. */
@@ -24,6 +24,14 @@ export interface TargetCluster {
   source: string;
 }
 
+export interface ManagerReference {
+  group: string;
+  version: string;
+  kind: string;
+  namespace?: string;
+  name: string;
+}
+
 /** How soon a run is followed by another if no event comes first. */
 export interface Intervals {
   /** While waiting for something that sends no event. @default 5 */
@@ -36,19 +44,27 @@ export interface Intervals {
 
 export interface DeclarativeOptions<T extends Owner> {
   /** Resolves the owner's spec to the objects to install, usually with `ociLayer`. */
-  source(owner: T, context: Context<T>): Layer | Promise<Layer>;
+  source(owner: T, context: SourceContext<T>): Layer | Promise<Layer>;
   /** For objects that name none. It is created if it is missing, and never deleted. @default 'default' */
   namespace?: string;
   /** @default 'declarative.kyma-project.io/applier' */
   fieldManager?: string;
   /** @default 'declarative.kyma-project.io/finalizer' */
   finalizer?: string;
-  /** Set on every object, after the managed-by, component and disclaimer transforms. */
+  /** Set on every object, over the file's own. */
   labels?: Record<string, string>;
   /** Run in order, after `labels`. */
   transforms?: readonly Transform<T>[];
   /** A resource to create once the layer is applied. Its state becomes the owner's, and it is deleted first. */
   defaultResource?(owner: T): Unstructured | undefined;
+  /** Leaves the default resource to its user: it is not created, read or deleted, and a deletion waits for it. */
+  ignoresResource?(owner: T): boolean;
+  /** An object that must exist and be ready. With one, the state of the default resource is not read. */
+  manager?(owner: T): ManagerReference | undefined;
+  /** Each replaces the images of its name and tag, from any registry, in Deployments and StatefulSets. */
+  localizedImages?(owner: T): readonly string[] | undefined;
+  /** Leaves the objects in place, less their managed-by label, and deletes the owner, which takes the verb `delete`. */
+  unmanaged?(owner: T): boolean;
   /** Run in order after every object is applied, in each run. */
   postRun?: readonly Hook<T>[];
   /** Run in order in each run of a deletion, before anything is removed. */

@@ -1,5 +1,8 @@
+import type { Client } from '../kube/client.ts';
 import { hasStatus, messageOf } from '../kube/errors.ts';
+import type { Access } from './apply/apply.ts';
 import type { HookContext, Settings } from './options.ts';
+import { Sharing } from './ownership/sharing.ts';
 import type { Background } from './state/background.ts';
 import type { Memo } from './state/memo.ts';
 import type { Owner, Reporter } from './state/status.ts';
@@ -13,11 +16,19 @@ export interface Run {
   reporter: Reporter;
   memo: Memo;
   background: Background;
+  access: Access;
   /** When to start nothing new, in epoch milliseconds, so that what is in flight can end and be recorded. */
   stopAt: number;
 }
 
-export type RunWithoutTarget = Omit<Run, 'context'> & { context: Omit<Run['context'], 'target'> };
+export type RunWithoutTarget = Omit<Run, 'context' | 'access'> & { context: Omit<Run['context'], 'target'> };
+
+export function withTarget(start: RunWithoutTarget, target: Client): Run {
+  const { owner, context, settings } = start;
+  const sharing = new Sharing(owner, context.cluster, context.client, target);
+  const access = { owner, target, sharing, fieldManager: settings.fieldManager };
+  return { ...start, access, context: { ...context, target } };
+}
 
 /** As many requests as a connection has sockets. */
 export const CONCURRENCY = 32;

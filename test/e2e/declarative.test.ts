@@ -119,7 +119,8 @@ describe('the options', () => {
     const layer = [configMap({ name: 'a' }), configMap({ name: 'unwanted' })];
     await owner.set(layer, { labels: { paused: 'yes' } });
     await cluster.settled();
-    expect((await owner.get()).status).toBeUndefined();
+    expect(await owner.says()).toMatch(/^Warning: suspended/);
+    expect((await owner.get()).metadata.finalizers).toBeUndefined();
 
     await owner.set(layer);
     await cluster.settled();

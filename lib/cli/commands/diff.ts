@@ -1,7 +1,9 @@
 import { FORWARDER_NAME } from '../../../cdk/in-cluster/forwarder-objects.ts';
 import { truncate } from '../../controller/conditions.ts';
+import { isRemote } from '../../declarative/kyma/placement.ts';
 import { DEFAULTS } from '../../declarative/options.ts';
-import { type Prediction, preview } from '../../declarative/plan/preview.ts';
+import type { Step } from '../../declarative/plan/plan.ts';
+import { preview } from '../../declarative/plan/preview.ts';
 import { describeEntry } from '../../declarative/state/inventory.ts';
 import { kymaCluster } from '../../declarative/target.ts';
 import { connectAsUser } from '../../deployment/user-cluster.ts';
@@ -18,7 +20,9 @@ import { defineCommand, JSON_FLAG } from '../shell/command.ts';
 import { MANIFEST_FLAGS, manifestName, objectsIn, readManifestFile } from '../shell/manifest-input.ts';
 import { printJson } from '../shell/output.ts';
 
-const Manifest = existingKind<{ spec?: { remote?: boolean; resource?: Unstructured | null } }>({
+const Manifest = existingKind<{
+  spec?: { remote?: boolean; resource?: Unstructured | null; localizedImages?: string[] };
+}>({
   apiVersion: 'operator.kyma-project.io/v1beta2',
   kind: 'Manifest',
 });
@@ -42,17 +46,27 @@ export default defineCommand({
     if (!found)
       console.error(`There is no Manifest ${qualifiedName(metadata)}, so this is its first install.`);
     const owner = found ?? { apiVersion: Manifest.apiVersion, kind: Manifest.kind, metadata };
-    const remote = found?.spec?.remote ? await kymaCluster(found, client) : undefined;
-    const predictions = await preview(objects, {
-      owner,
-      client,
-      cluster: flags.cluster ?? (await clusterIdOf(client)),
-      target: remote ? new Client(new Connection(parseKubeconfig(remote.kubeconfig, remote.source))) : client,
-      settings: { ...DEFAULTS, defaultResource: () => found?.spec?.resource ?? undefined },
-    });
-    if (flags.json) printJson(predictions);
-    else console.log([...predictions.flatMap(linesOf), totalsOf(predictions)].map(printable).join('\n'));
-    const rejected = predictions.filter(({ action }) => action === 'reject').length;
+    const remote = found && isRemote(found) ? await kymaCluster(found, client) : undefined;
+    const { steps, warnings } = await preview(
+      { objects },
+      {
+        owner,
+        client,
+        cluster: flags.cluster ?? (await clusterIdOf(client)),
+        target: remote
+          ? new Client(new Connection(parseKubeconfig(remote.kubeconfig, remote.source)))
+          : client,
+        settings: {
+          ...DEFAULTS,
+          defaultResource: () => found?.spec?.resource ?? undefined,
+          localizedImages: () => found?.spec?.localizedImages,
+        },
+      },
+    );
+    for (const warning of warnings) console.error(`Warning: ${printable(warning)}`);
+    if (flags.json) printJson(steps);
+    else console.log([...steps.flatMap(linesOf), totalsOf(steps)].map(printable).join('\n'));
+    const rejected = steps.filter(({ action }) => action === 'reject').length;
     if (rejected > 0) throw new Error(`the cluster would reject ${rejected} of the objects`);
   },
 });
@@ -70,14 +84,14 @@ async function clusterIdOf(client: Client): Promise<string> {
   return parseConfig(config).cluster;
 }
 
-function linesOf(prediction: Prediction): string[] {
-  const { action, reason, changes = [] } = prediction;
+function linesOf(step: Step): string[] {
+  const { action, reason, changes = [] } = step;
   if (action === 'unchanged') return [];
   const show = (value: unknown): string =>
     value === undefined ? '(none)' : truncate(JSON.stringify(value), MAX_SHOWN_BYTES);
   const hidden = changes.length - MAX_SHOWN_CHANGES;
   return [
-    `${action.padEnd(8)} ${describeEntry(prediction)}${reason ? `: ${reason}` : ''}`.replaceAll('\n', ' '),
+    `${action.padEnd(8)} ${describeEntry(step)}${reason ? `: ${reason}` : ''}`.replaceAll('\n', ' '),
     ...changes
       .slice(0, MAX_SHOWN_CHANGES)
       .map(({ path, from, to }) => `           ${path}: ${show(from)} -> ${show(to)}`),
@@ -85,8 +99,8 @@ function linesOf(prediction: Prediction): string[] {
   ];
 }
 
-function totalsOf(predictions: Prediction[]): string {
-  const count = (action: string): number => predictions.filter((each) => each.action === action).length;
+function totalsOf(steps: Step[]): string {
+  const count = (action: string): number => steps.filter((each) => each.action === action).length;
   const always = ['create', 'change', 'replace', 'prune'].map((action) => `${count(action)} to ${action}`);
   return `${always.join(', ')}, ${count('unchanged')} unchanged`;
 }

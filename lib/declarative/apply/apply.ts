@@ -1,58 +1,158 @@
 import type { Client } from '../../kube/client.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { unchanged } from '../../kube/conflicts.ts';
+import { hasStatus, type KubeError, messageOf } from '../../kube/errors.ts';
+import { sameJson } from '../../kube/json.ts';
 import type { KubeObject, Unstructured } from '../../kube/objects.ts';
-import { GUEST_PREFIX, type OwnerMark, REPLACE_ANNOTATION } from '../ownership/marks.ts';
+import { CREATED_ANNOTATION, GUEST_PREFIX, type OwnerMark } from '../ownership/marks.ts';
 import { asGuest, type Sharing } from '../ownership/sharing.ts';
-import type { Desired } from '../source/render.ts';
-import { isJob } from './jobs.ts';
-import { conflictsIn, immutableFields, listOf } from './rejection.ts';
+import { CLEARING_MANAGER, isOneOff, takeoverOf } from '../ownership/takeover.ts';
+import type { Desired, Rendered } from '../source/render.ts';
+import { isNamespace } from '../state/inventory.ts';
+import type { Owner } from '../state/status.ts';
+import { withoutObstacles } from './obstacles.ts';
+import { conflictsIn, immutableFields, isCollision, isOutage, listOf, stableMessage } from './rejection.ts';
+import { Autoscalers, createOnlyPaths, leavingAlone } from './shared-fields.ts';
 
-export interface Applying {
+/** One owner's access to its target. */
+export interface Access {
+  owner: Owner;
   target: Client;
   fieldManager: string;
   sharing: Sharing;
+}
+
+export interface Applying extends Access {
+  autoscalers: Autoscalers;
   dryRun?: boolean;
 }
 
-/** Applies with force. If only a new object can have the wanted values, and that is allowed, it returns the fields at fault. */
-export async function applyAsOwner(desired: Desired, applying: Applying): Promise<Unstructured | string[]> {
+export function applyingOf(access: Access, { desired }: Rendered): Applying {
+  return {
+    ...access,
+    autoscalers: new Autoscalers(access.target, desired, access.owner.status?.synced ?? []),
+  };
+}
+
+/** Applies with force. `found` is the whole object, if there is one; a 409 means that it has changed since. */
+export async function applyAsOwner(
+  desired: Desired,
+  found: Unstructured | undefined,
+  applying: Applying,
+): Promise<Unstructured> {
   const { target, fieldManager, dryRun } = applying;
-  const { kind, object } = desired;
+  const { kind } = desired;
+  const live = found && (await takeOver(desired, found, applying));
+  const draft = await draftOf(desired, live, fieldManager, applying);
   try {
-    return await target.apply(kind, object, { fieldManager, dryRun });
+    return await target.apply(kind, draft, { fieldManager, dryRun });
   } catch (error) {
-    const fields = immutableFields(error, kind);
-    if (fields.length === 0) throw error;
-    if (!isJob(desired) && object.metadata.annotations?.[REPLACE_ANNOTATION] !== 'true') {
-      throw new Error(
-        `${listOf(fields)} cannot be changed (immutable); to delete the object and create it anew, annotate it in the layer with ${REPLACE_ANNOTATION}: "true"`,
-      );
-    }
-    // The old object must not go for a new one that is invalid. The server validates before it sees that the name is taken.
-    await target.create(kind, object, { fieldManager, dryRun: true }).catch((refusal) => {
-      const isTaken = hasStatus(refusal, 409) || /already allocated|exceeded quota/.test(`${refusal}`);
-      if (!isTaken) throw refusal;
-    });
-    return fields;
+    if (!live || !hasStatus(error, 422) || immutableFields(error, kind).length > 0) throw error;
+    const cleared = await clearObstacles(desired, { live, draft, error }, applying);
+    if (dryRun) return cleared;
+    const taken = await takeOver(desired, cleared, applying);
+    return target.apply(kind, await draftOf(desired, taken, fieldManager, applying), { fieldManager });
   }
+}
+
+async function takeOver({ kind }: Desired, live: Unstructured, applying: Applying): Promise<Unstructured> {
+  const { managedFields } = takeoverOf(live, applying.fieldManager) ?? {};
+  if (!managedFields) return live;
+  if (applying.dryRun) return { ...live, metadata: { ...live.metadata, managedFields } };
+  return applying.target.patch(kind, live.metadata, { metadata: { ...unchanged(live), managedFields } });
+}
+
+/** The object as it is sent, which depends on what is there. */
+async function draftOf(
+  { entry, object }: Desired,
+  live: Unstructured | undefined,
+  manager: string,
+  { autoscalers, dryRun, fieldManager }: Applying,
+): Promise<Unstructured> {
+  const paths = createOnlyPaths(object);
+  if (live && (await autoscalers.scale(live))) paths.push(['spec', 'replicas']);
+  const draft = live ? leavingAlone(object, paths, live, manager) : object;
+  const metadata = { ...draft.metadata, ...(live && paths.length > 0 && !dryRun && unchanged(live)) };
+  const isCreated = !live || live.metadata.annotations?.[CREATED_ANNOTATION] === 'true';
+  if (isNamespace(entry) && isCreated && manager === fieldManager)
+    metadata.annotations = { ...metadata.annotations, [CREATED_ANNOTATION]: 'true' };
+  return { ...draft, metadata };
+}
+
+/** Removes the fields that make a valid object invalid. It throws the refusal if that is not its cause. */
+async function clearObstacles(
+  desired: Desired,
+  { live, draft, error }: { live: Unstructured; draft: Unstructured; error: KubeError },
+  applying: Applying,
+): Promise<Unstructured> {
+  const { target, fieldManager, dryRun } = applying;
+  const fields = (error.details.causes ?? []).flatMap(({ field }) => field ?? []);
+  const parts = Object.entries(withoutObstacles(live, draft, fields)).filter(
+    ([name, value]) => !sameJson(value, live[name]),
+  );
+  if (parts.length === 0 || (await refusalOfNew(desired, applying))) throw error;
+  const send = (isTrial: boolean): Promise<Unstructured> =>
+    target.patch(
+      desired.kind,
+      live.metadata,
+      [...(isTrial ? [] : [['metadata/resourceVersion', live.metadata.resourceVersion]]), ...parts].map(
+        ([name, value]) => ({ op: 'add' as const, path: `/${name}`, value }),
+      ),
+      { fieldManager: CLEARING_MANAGER, dryRun: isTrial },
+    );
+  const trial = await send(true).catch((refusal) => Promise.reject(isOutage(refusal) ? refusal : error));
+  const robbed = (live.metadata.managedFields ?? []).filter(
+    (entry) =>
+      !isOneOff(entry) &&
+      entry.manager !== fieldManager &&
+      entry.subresource !== 'status' &&
+      !trial.metadata.managedFields?.some(
+        ({ manager, fieldsV1 }) => manager === entry.manager && sameJson(fieldsV1, entry.fieldsV1),
+      ),
+  );
+  if (robbed.length > 0) {
+    const managers = listOf(robbed.map(({ manager }) => `"${manager}"`));
+    throw new Error(`${stableMessage(error)}; what is in the way belongs to field manager ${managers}`);
+  }
+  return dryRun ? trial : send(false);
+}
+
+/** Why the server would refuse the object if its namesake were not there. It validates before it sees the name taken. */
+export function refusalOfNew(
+  { kind, object }: Desired,
+  { target, fieldManager }: Applying,
+): Promise<unknown> {
+  return target.create(kind, object, { fieldManager, dryRun: true }).then(
+    () => undefined,
+    (error) => {
+      if (isOutage(error)) throw error;
+      const causes = hasStatus(error, 422) ? (error.details.causes ?? []) : [];
+      const isOnlyCollision =
+        isCollision(messageOf(error)) && causes.every(({ message }) => !message || isCollision(message));
+      return hasStatus(error, 409) || isOnlyCollision ? undefined : error;
+    },
+  );
 }
 
 /** Deletes an object and creates it anew. It returns nothing while a finalizer holds the old one. */
 export async function replace(
-  { kind, entry, object }: Desired,
-  { target, fieldManager }: Applying,
+  desired: Desired,
+  { uid }: KubeObject['metadata'],
+  applying: Applying,
 ): Promise<Unstructured | undefined> {
-  await target.delete(kind, entry);
-  return (await target.find(kind, entry)) ? undefined : target.apply(kind, object, { fieldManager });
+  const { kind, entry } = desired;
+  await applying.target.delete(kind, entry, { preconditions: { uid } });
+  return (await applying.target.find(kind, entry)) ? undefined : applyAsOwner(desired, undefined, applying);
 }
 
 /** Applies what the other owners do not dispute, or else returns the dispute. */
 export async function applyAsGuest(
-  { kind, object }: Desired,
-  { live, host }: { live: KubeObject; host: OwnerMark },
-  { target, fieldManager, sharing, dryRun }: Applying,
+  desired: Desired,
+  { live, host }: { live: Unstructured; host: OwnerMark },
+  applying: Applying,
 ): Promise<Unstructured | string> {
-  const draft = asGuest(object);
+  const { target, fieldManager, sharing, dryRun } = applying;
+  const { kind } = desired;
+  const draft = asGuest(await draftOf(desired, live, sharing.guestName, applying));
   draft.metadata.uid = live.metadata.uid;
   const options = { fieldManager: sharing.guestName, dryRun };
   try {
@@ -77,7 +177,7 @@ export async function describeRival(
   target: Client,
   fieldManager: string,
 ): Promise<string> {
-  if (!live) return 'something keeps deleting it or removing its labels';
+  if (!live) return 'something keeps deleting it';
   const conflicts = await target
     .apply(kind, asGuest(object), { fieldManager, force: false, dryRun: true })
     .then(() => [], conflictsIn);

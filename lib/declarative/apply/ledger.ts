@@ -2,6 +2,7 @@ import { sameJson } from '../../kube/json.ts';
 import type { KubeObject, Unstructured } from '../../kube/objects.ts';
 import type { Readiness } from '../../kube/readiness.ts';
 import { digestOf } from '../ownership/marks.ts';
+import { isAppliedBy } from '../ownership/takeover.ts';
 import type { Run } from '../run.ts';
 import type { Streak } from './repairs.ts';
 
@@ -9,8 +10,8 @@ import type { Streak } from './repairs.ts';
 export interface Receipt {
   /** Of what was sent. */
   digest: string;
-  /** See `sealOf`. Empty if the apply was refused for a conflict. */
-  seal: string;
+  /** See `ownershipDigest`. Empty if the apply was refused for a conflict. */
+  ownership: string;
   /** The resourceVersion that `readiness` or `conflict` is about. */
   version: string;
   readiness: Readiness;
@@ -24,6 +25,8 @@ interface Stored {
   savedAt: number;
   receipts: Record<string, Receipt>;
   missingSince: Record<string, number>;
+  accepted: Record<string, string>;
+  hasWitness: boolean;
 }
 
 const TTL_SECONDS = 7 * 24 * 3600;
@@ -34,6 +37,10 @@ export class Ledger {
   readonly receipts: Map<string, Receipt>;
   /** When each Job that vanished unfinished was first missed. */
   readonly missingSince: Map<string, number>;
+  /** The digests that passed a dry run, while a release takes more than one run to check and apply. */
+  readonly accepted: Map<string, string>;
+  /** See `ensureWitness`. */
+  hasWitness: boolean;
   readonly #run: Run;
   readonly #stored: Stored | undefined;
 
@@ -42,6 +49,8 @@ export class Ledger {
     this.#stored = stored;
     this.receipts = new Map(Object.entries(stored?.receipts ?? {}));
     this.missingSince = new Map(Object.entries(stored?.missingSince ?? {}));
+    this.accepted = new Map(Object.entries(stored?.accepted ?? {}));
+    this.hasWitness = stored?.hasWitness ?? false;
   }
 
   static async load(run: Run): Promise<Ledger> {
@@ -59,7 +68,12 @@ export class Ledger {
     const { cache, now } = this.#run.context;
     const only = <T>(map: Map<string, T>): Record<string, T> =>
       Object.fromEntries(map.entries().filter(([id]) => ids.has(id)));
-    const next = { receipts: only(this.receipts), missingSince: only(this.missingSince) };
+    const next = {
+      receipts: only(this.receipts),
+      missingSince: only(this.missingSince),
+      accepted: only(this.accepted),
+      hasWitness: this.hasWitness,
+    };
     const { savedAt = 0, ...stored } = this.#stored ?? {};
     if (now() - savedAt < (TTL_SECONDS * 1000) / 2 && sameJson(next, stored)) return;
     await cache.set(keyOf(this.#run), { ...next, savedAt: now() } satisfies Stored, TTL_SECONDS);
@@ -67,17 +81,15 @@ export class Ledger {
 }
 
 function keyOf({ owner, context }: Run): string {
-  return `ledger/v1/${owner.metadata.uid}/${context.target.connection.id}`;
+  return `ledger/v2/${owner.metadata.uid}/${context.target.connection.id}`;
 }
 
 /**
  * Changes when anyone edits or removes a field that we applied, since the server then takes that field out of
  * our entry in `managedFields`. So metadata alone shows drift, and changes to other fields do not count.
  */
-export function sealOf({ metadata }: KubeObject, manager: string): string {
-  const ours = metadata.managedFields?.find(
-    (entry) => entry.manager === manager && entry.operation === 'Apply' && !entry.subresource,
-  );
+export function ownershipDigest({ metadata }: KubeObject, manager: string): string {
+  const ours = metadata.managedFields?.find((entry) => isAppliedBy(entry, manager));
   return digestOf(JSON.stringify([metadata.uid, ours?.time, ours?.fieldsV1], sortKeys));
 }
 

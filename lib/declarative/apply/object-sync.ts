@@ -1,14 +1,16 @@
+import { retryingConflicts } from '../../kube/conflicts.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import { type Readiness, readinessOf } from '../../kube/readiness.ts';
+import type { Readiness } from '../../kube/readiness.ts';
 import type { OwnerMark } from '../ownership/marks.ts';
+import type { Step } from '../plan/plan.ts';
 import type { Sighting } from '../plan/survey.ts';
 import type { Run } from '../run.ts';
 import type { Desired } from '../source/render.ts';
-import { describeEntry } from '../state/inventory.ts';
+import { describeEntry, isNamespace } from '../state/inventory.ts';
+import { readinessInRelease } from '../state/readiness.ts';
 import { type Applying, applyAsGuest, applyAsOwner, describeRival, replace } from './apply.ts';
 import type { ExpiringJobs } from './jobs.ts';
-import { contentDigest, type Ledger, type Receipt, sealOf } from './ledger.ts';
-import { listOf } from './rejection.ts';
+import { contentDigest, type Ledger, ownershipDigest, type Receipt } from './ledger.ts';
 import { nextRepairAt, ongoing, reportedUntil, type Streak } from './repairs.ts';
 
 export interface Outcome {
@@ -20,7 +22,15 @@ export interface Outcome {
 }
 
 /** What an object needs: nothing, which gives its outcome at once, or a write. */
-export type Need = Outcome | (() => Promise<Outcome>);
+export type Need = Outcome | Write;
+
+export interface Write {
+  /** Of what is to be sent. */
+  digest: string;
+  /** Otherwise it is a repair of what was applied before. */
+  isNew: boolean;
+  perform(step: Step): Promise<Outcome>;
+}
 
 interface Placed {
   desired: Desired;
@@ -60,14 +70,21 @@ export class ObjectSync {
     const placed = { desired, host, digest: contentDigest(desired.object) };
     const receipt = this.#ledger.receipts.get(desired.id);
     const isSameRole = Boolean(receipt?.isGuest) === Boolean(host);
-    if (receipt?.digest !== placed.digest || !isSameRole) return () => this.#write(placed, live);
+    const write = {
+      digest: placed.digest,
+      isNew: receipt?.digest !== placed.digest,
+      perform: (step: Step) => this.#write(placed, live, step),
+    };
+    if (!receipt || write.isNew || !isSameRole) return write;
 
     if (receipt.conflict) {
       const isUnchanged = receipt.version === live?.metadata.resourceVersion;
-      return isUnchanged ? this.#outcomeOf(receipt) : () => this.#write(placed, live);
+      return isUnchanged ? this.#outcomeOf(receipt) : write;
     }
     const isIntact =
-      live && receipt.seal === sealOf(live, this.#managerOf(placed)) && (host || sharing.isOwnerOf(live));
+      live &&
+      receipt.ownership === ownershipDigest(live, this.#managerOf(placed)) &&
+      (host || sharing.isOwnerOf(live));
     if (!isIntact) return this.#repair(placed, live, receipt);
     const streak = ongoing(
       receipt.streak && { ...receipt.streak, isHeld: undefined },
@@ -91,39 +108,50 @@ export class ObjectSync {
       this.#ledger.receipts.set(desired.id, { ...receipt, streak: { ...streak, rival, isHeld: true } });
       return { state: 'contested', cause: rival, recheckSeconds: (dueAt - now()) / 1000 };
     }
-    return async () => {
+    const perform = async (step: Step): Promise<Outcome> => {
+      // Only the ownership has moved, as when an autoscaler first sets `replicas`.
+      if (step.action === 'unchanged') return this.#write(placed, live, step);
       // A rival that is slower than the first holds must be named too.
       const rival = dueAt
         ? (streak?.rival ?? (await describeRival(desired, live, target, this.#managerOf(placed))))
         : undefined;
       log.info('repairing drift', { object: describeEntry(desired.entry), drift });
       count('DriftRepairs');
-      return this.#write(placed, live, { count: (streak?.count ?? 0) + 1, at: now(), rival });
+      return this.#write(placed, live, step, { count: (streak?.count ?? 0) + 1, at: now(), rival });
     };
+    return { digest: placed.digest, isNew: false, perform };
   }
 
-  async #write(placed: Placed, live: KubeObject | undefined, streak?: Streak): Promise<Outcome> {
+  async #write(placed: Placed, seen: KubeObject | undefined, step: Step, streak?: Streak): Promise<Outcome> {
     const { desired, digest, host } = placed;
-    const { sharing } = this.#applying;
-    if (live && host) {
-      const signed = await sharing.join(desired.kind, live);
-      const result = await applyAsGuest(desired, { live, host }, this.#applying);
-      if (typeof result !== 'string') return this.#record(placed, result, streak);
-      const version = signed.metadata.resourceVersion ?? '';
-      const readiness: Readiness = { state: 'progressing' };
-      return this.#keep(desired, { digest, seal: '', version, readiness, isGuest: true, conflict: result });
+    const { sharing, target } = this.#applying;
+    if (seen && step.action === 'replace') {
+      this.#run.reporter.announce('Normal', 'Replace', [`replacing ${describeEntry(step)}: ${step.reason}`]);
+      const created = await replace(desired, seen.metadata, this.#applying);
+      return created ? this.#record(placed, created, streak) : TERMINATING;
     }
-
-    let applied = await applyAsOwner(desired, this.#applying);
-    if (Array.isArray(applied)) {
-      const message = `replacing ${describeEntry(desired.entry)} to change ${listOf(applied)}`;
-      this.#run.reporter.event('Normal', 'Replace', message);
-      const created = await replace(desired, this.#applying);
-      if (!created) return TERMINATING;
-      applied = created;
-    }
-    await sharing.leave(desired.kind, applied);
-    return this.#record(placed, applied, streak);
+    return retryingConflicts(async () => {
+      // Whoever finds a Namespace missing may delete it one day, so that is checked at the last moment.
+      const live = seen || isNamespace(step) ? await target.find(desired.kind, desired.entry) : undefined;
+      if (live && host) {
+        const signed = await sharing.join(desired.kind, live);
+        const result = await applyAsGuest(desired, { live: signed, host }, this.#applying);
+        if (typeof result !== 'string') return this.#record(placed, result, streak);
+        const version = signed.metadata.resourceVersion ?? '';
+        const readiness: Readiness = { state: 'progressing' };
+        return this.#keep(desired, {
+          digest,
+          ownership: '',
+          version,
+          readiness,
+          isGuest: true,
+          conflict: result,
+        });
+      }
+      const applied = await applyAsOwner(desired, live, this.#applying);
+      await sharing.leave(desired.kind, applied);
+      return this.#record({ ...placed, host: undefined }, applied, streak);
+    });
   }
 
   #record(placed: Placed, live: KubeObject, streak: Streak | undefined): Outcome {
@@ -131,9 +159,9 @@ export class ObjectSync {
     this.#jobs.observe(desired, live);
     return this.#keep(desired, {
       digest,
-      seal: sealOf(live, this.#managerOf(placed)),
+      ownership: ownershipDigest(live, this.#managerOf(placed)),
       version: live.metadata.resourceVersion ?? '',
-      readiness: readinessOf(live),
+      readiness: readinessInRelease(live),
       isGuest: host && true,
       streak,
     });
@@ -149,8 +177,8 @@ export class ObjectSync {
     const { busySeconds, settledSeconds } = settings.intervals;
     // An object's events go to its first owner only.
     if (conflict) return { state: 'contested', cause: conflict, recheckSeconds: settledSeconds };
-    const truceSeconds = (reportedUntil(streak) - context.now()) / 1000;
-    if (truceSeconds > 0) return { state: 'contested', cause: streak?.rival, recheckSeconds: truceSeconds };
+    const quietSeconds = (reportedUntil(streak) - context.now()) / 1000;
+    if (quietSeconds > 0) return { state: 'contested', cause: streak?.rival, recheckSeconds: quietSeconds };
     if (!isGuest) return readiness;
     return { ...readiness, recheckSeconds: readiness.state === 'progressing' ? busySeconds : settledSeconds };
   }

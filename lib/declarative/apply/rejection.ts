@@ -11,6 +11,11 @@ export function isOutage(error: unknown): boolean {
   return error instanceof ConnectionError || hasStatus(error, 401);
 }
 
+/** A refusal for something that another object holds: a node port, an address, a host or a quota. */
+export function isCollision(message: string): boolean {
+  return /already (allocated|defined|in use)|exceeded quota/.test(message);
+}
+
 /** The fields that an apply could not change because they are immutable. */
 export function immutableFields(error: unknown, type: TypeMeta): string[] {
   if (!hasStatus(error, 422)) return [];

@@ -18,7 +18,7 @@ const MAX_HOLD_MS = 300_000;
 /** Longer than the timer of a target that sends no events. */
 const STREAK_ENDS_MS = 60_000;
 /** How long a repair must last before the rival is no longer reported. */
-const TRUCE_MS = 10_000;
+const QUIET_MS = 10_000;
 
 /** The streak, unless its last repair has lasted. */
 export function ongoing(streak: Streak | undefined, now: number): Streak | undefined {
@@ -32,5 +32,5 @@ export function nextRepairAt(streak: Streak | undefined, drift: Drift): number |
 }
 
 export function reportedUntil(streak: Streak | undefined): number {
-  return streak?.rival ? streak.at + TRUCE_MS : 0;
+  return streak?.rival ? streak.at + QUIET_MS : 0;
 }

@@ -2,18 +2,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { hasStatus } from '../../kube/errors.ts';
 import { readinessOf } from '../../kube/readiness.ts';
-import type { Sighting } from '../plan/survey.ts';
+import type { Step } from '../plan/plan.ts';
 import { CONCURRENCY, type Run, together } from '../run.ts';
 import type { Desired } from '../source/render.ts';
 import { definitionName, isDefinition, isNamespace } from '../state/inventory.ts';
-import type { ObjectSync, Outcome } from './object-sync.ts';
+import type { Need, Outcome } from './object-sync.ts';
 import { isOutage, stableMessage } from './rejection.ts';
 
-export interface Syncing {
-  objects: ObjectSync;
-  sightings: ReadonlyMap<string, Sighting>;
-  /** CRDs that something outside the layer is about to use. */
-  definitions: readonly string[];
+/** An object, what the plan says of it, and the means to do that. */
+export interface Task {
+  desired: Desired;
+  step: Step;
+  need: Need;
 }
 
 /** Once they exist, the first four could refuse their siblings. A Pod is refused until its ServiceAccount exists. */
@@ -28,10 +28,12 @@ const CATCH_UP_PAUSES_MS = [50, 200, 800];
  */
 export async function syncAll(
   run: Run,
-  desired: readonly Desired[],
-  syncing: Syncing,
+  planned: readonly Task[],
+  /** The CRD that the default resource is about to use. */
+  awaited: string | undefined,
 ): Promise<Map<Desired, Outcome>> {
-  const { objects, sightings } = syncing;
+  const byObject = new Map(planned.map((task) => [task.desired, task]));
+  const desired = [...byObject.keys()];
   const { signal, count } = run.context;
   const limit = pLimit(CONCURRENCY);
   const outcomes = new Map<Desired, Outcome>();
@@ -42,17 +44,20 @@ export async function syncAll(
     new Map(desired.filter(({ entry }) => test(entry)).map((each) => [each.entry.name, each]));
   const namespaces = byName(isNamespace);
   const definitions = byName(isDefinition);
-  const needed = new Set([...syncing.definitions, ...desired.map(({ kind }) => definitionName(kind))]);
+  const needed = new Set([awaited, ...desired.map(({ kind }) => definitionName(kind))]);
 
   const attempt = async (each: Desired): Promise<Outcome> => {
-    const need = await objects.assess(each, sightings.get(each.id));
-    if (typeof need !== 'function') return need;
+    const { step, need } = byObject.get(each) as Task;
+    if ('state' in need) return need;
+    if (step.action === 'reject') return { state: 'rejected', cause: step.reason };
+    if (step.action === 'wait') return { state: 'progressing', cause: step.reason };
+    const write = (): Promise<Outcome> => need.perform(step);
     return limit(() => {
       // Every run writes something, however late it got here.
       if (outage || (Date.now() > run.stopAt && written.size > 0)) return { state: 'deferred' } as const;
       written.add(each);
       const definition = definitions.get(definitionName(each.kind));
-      return definition && written.has(definition) ? patiently(need, signal) : need();
+      return definition && written.has(definition) ? patiently(write, signal) : write();
     });
   };
 

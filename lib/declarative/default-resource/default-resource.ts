@@ -1,6 +1,7 @@
 import { hasStatus, messageOf } from '../../kube/errors.ts';
 import type { Kind, KubeObject, Unstructured } from '../../kube/objects.ts';
 import { patiently } from '../apply/sync.ts';
+import { keepMarkOf } from '../ownership/marks.ts';
 import { describeLingering } from '../prune/remove.ts';
 import type { Run } from '../run.ts';
 import { describeEntry, entryOf, idOf, servedKind } from '../state/inventory.ts';
@@ -32,9 +33,10 @@ export async function ensureResource(
 
   const draft = { ...resource, metadata: { ...resource.metadata, namespace: entry.namespace || undefined } };
   try {
-    return (
-      (await target.find(kind, entry)) ??
-      (await patiently(() => target.create(kind, draft, { fieldManager: RESOURCE_FINALIZER }), signal))
+    return await patiently(
+      async () =>
+        (await target.find(kind, entry)) ?? target.create(kind, draft, { fieldManager: RESOURCE_FINALIZER }),
+      signal,
     );
   } catch (cause) {
     if (hasStatus(cause, 409)) return target.get(kind, entry);
@@ -58,7 +60,8 @@ export async function deleteResources(run: Run): Promise<Required<Verdict> | und
   }
 
   // Removing the operator or the CRD would strand or destroy the resources that users made.
-  const ours = new Set([...resources.keys(), ...(owner.status?.synced ?? []).map(idOf)]);
+  const defaults = settings.ignoresResource?.(owner) ? [] : resources.keys();
+  const ours = new Set([...defaults, ...(owner.status?.synced ?? []).map(idOf)]);
   for (const { kind } of resources.values()) {
     const others = (await target.listMetadata(kind)).filter((live) => !ours.has(idOf(entryOf(live))));
     if (others.length > 0) return { state: 'Deleting', info: 'waiting for module crs deletion' };
@@ -66,7 +69,13 @@ export async function deleteResources(run: Run): Promise<Required<Verdict> | und
 
   for (const { entry, kind } of resources.values()) {
     let live = await target.find(kind, entry);
+    const mark = live && keepMarkOf(live);
+    if (mark) {
+      run.reporter.announce('Normal', 'Kept', [`kept ${describeEntry(entry)}: it is marked ${mark}`]);
+      continue;
+    }
     if (live && !live.metadata.deletionTimestamp) {
+      run.reporter.announce('Normal', 'Pruned', [`deleting ${describeEntry(entry)}`]);
       await target.delete(kind, entry).catch((cause) => {
         throw new Error(`cannot delete the default resource ${describeEntry(entry)}: ${messageOf(cause)}`, {
           cause,

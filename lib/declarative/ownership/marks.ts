@@ -5,6 +5,7 @@ import type { KubeObject, TypeMeta } from '../../kube/objects.ts';
 
 export const MANAGED = { 'operator.kyma-project.io/managed-by': 'declarative-v2' };
 export const COMPONENT_LABEL = 'app.kubernetes.io/component';
+export const PART_OF_LABEL = 'app.kubernetes.io/part-of';
 /** Routes an object's events, and tells two owners of one object apart. */
 export const OWNER_ANNOTATION = 'outboard.dev/owner';
 /** Begins the annotation, and the field manager, of each further owner. */
@@ -12,10 +13,33 @@ export const GUEST_PREFIX = 'guest.outboard.dev/';
 /** `"true"` on an object of the layer allows deleting it to change an immutable field. */
 export const REPLACE_ANNOTATION = 'outboard.dev/replace';
 
+/** `"true"` on a Namespace that an apply made. No other Namespace is ever deleted. */
+export const CREATED_ANNOTATION = 'outboard.dev/created';
+/** `"true"` on the owner, or on an object of the layer, prunes before an upgrade is applied. */
+export const PRUNE_FIRST_ANNOTATION = 'outboard.dev/prune-first';
+/** Lists the fields of an object that are set only at its creation. */
+export const CREATE_ONLY_ANNOTATION = 'outboard.dev/create-only';
+/** `"true"` on an object of the layer counts it as ready. */
+export const SKIP_READINESS_ANNOTATION = 'outboard.dev/skip-readiness';
+
+const KEEP_MARKS = {
+  'outboard.dev/keep': /^true$/i,
+  'helm.sh/resource-policy': /^\s*keep\s*$/i,
+  'kustomize.toolkit.fluxcd.io/prune': /^disabled$/i,
+  'argocd.argoproj.io/sync-options': /\b(Prune|Delete)=(false|confirm)\b/,
+};
+
+/** The annotation or label that forbids deleting an object, in our words or another installer's. */
+export function keepMarkOf({ metadata: { annotations, labels } }: KubeObject): string | undefined {
+  return Object.entries(KEEP_MARKS).find(([name, value]) =>
+    value.test(annotations?.[name] ?? labels?.[name] ?? ''),
+  )?.[0];
+}
+
 export const KYMA_LABELS = {
   ...MANAGED,
   'operator.kyma-project.io/watched-by': 'module-manager',
-  'app.kubernetes.io/part-of': 'Kyma',
+  [PART_OF_LABEL]: 'Kyma',
 };
 export const DISCLAIMER = {
   'operator.kyma-project.io/managed-by-reconciler-disclaimer':

@@ -1,5 +1,5 @@
 import type { Client } from '../../kube/client.ts';
-import { hasStatus, UnknownKindError } from '../../kube/errors.ts';
+import { hasStatus } from '../../kube/errors.ts';
 import {
   groupKind,
   type Kind,
@@ -7,8 +7,8 @@ import {
   qualifiedName,
   type Unstructured,
 } from '../../kube/objects.ts';
-import type { Run } from '../run.ts';
-import { entryOf, idOf } from '../state/inventory.ts';
+import { entryOf, idOf, servedKind, UnservedKindError } from '../state/inventory.ts';
+import { clustersOf } from '../state/memo.ts';
 import type { Owner } from '../state/status.ts';
 import {
   COMPONENT_LABEL,
@@ -18,6 +18,7 @@ import {
   markOf,
   OWNER_ANNOTATION,
   type OwnerMark,
+  PART_OF_LABEL,
   parseMark,
 } from './marks.ts';
 
@@ -36,16 +37,30 @@ export class Sharing {
   readonly #target: Client;
   readonly #inventories = new Map<string, Promise<Set<string> | 'unknown'>>();
 
-  constructor(mark: OwnerMark, home: Client, target: Client) {
-    this.#mark = mark;
+  /** The ids that the owner's cluster has had, oldest first. Nothing means that they were not recorded. */
+  readonly #clusters: readonly string[] | undefined;
+
+  constructor(owner: Owner, cluster: string, home: Client, target: Client) {
+    this.#mark = markOf(cluster, owner);
     this.#home = home;
     this.#target = target;
-    this.guestName = GUEST_PREFIX + digestOf(identityOf(mark));
+    this.#clusters = clustersOf(owner, cluster);
+    this.guestName = GUEST_PREFIX + digestOf(identityOf(markOf(this.#clusters?.[0] ?? cluster, owner)));
   }
 
-  isOwnerOf({ metadata }: KubeObject): boolean {
-    const mark = parseMark(metadata.annotations?.[OWNER_ANNOTATION]);
-    return mark !== undefined && identityOf(mark) === identityOf(this.#mark);
+  isOwnerOf(live: KubeObject): boolean {
+    const mark = this.#read(live, OWNER_ANNOTATION);
+    if (!mark) return false;
+    // With no record, a namesake of another cluster that we never joined is the owner itself, before a restore.
+    const isAnyCluster = !this.#clusters && !this.isGuestOf(live);
+    return (
+      identityOf(isAnyCluster ? { ...mark, cluster: this.#mark.cluster } : mark) === identityOf(this.#mark)
+    );
+  }
+
+  /** Whether any owner has applied an object. If none has, applying it takes it over. */
+  isClaimed(live: KubeObject): boolean {
+    return this.#read(live, OWNER_ANNOTATION) !== undefined;
   }
 
   isGuestOf({ metadata }: KubeObject): boolean {
@@ -54,27 +69,28 @@ export class Sharing {
 
   /** The other owner that an object names, if that one still lists it. `recheck` is for an object read late in the run. */
   async hostOf(live: KubeObject, { recheck = false } = {}): Promise<OwnerMark | undefined> {
-    const mark = parseMark(live.metadata.annotations?.[OWNER_ANNOTATION]);
+    const mark = this.#read(live, OWNER_ANNOTATION);
     return mark && !this.isOwnerOf(live) && (await this.#claims(mark, live, recheck)) ? mark : undefined;
   }
 
   /** A guest that still lists the object. */
   async heirOf(live: KubeObject): Promise<OwnerMark | undefined> {
-    for (const [name, value] of Object.entries(live.metadata.annotations ?? {})) {
-      const mark = name.startsWith(GUEST_PREFIX) && name !== this.guestName && parseMark(value);
-      if (mark && (await this.#claims(mark, live, true))) return mark;
+    for (const name of Object.keys(live.metadata.annotations ?? {})) {
+      const mark = name.startsWith(GUEST_PREFIX) && name !== this.guestName && this.#read(live, name);
+      if (mark && identityOf(mark) !== identityOf(this.#mark) && (await this.#claims(mark, live, true)))
+        return mark;
     }
     return undefined;
   }
 
   /** The owner behind a field manager in a conflict. */
   ownerBehind(manager: string, live: KubeObject, host: OwnerMark): string {
-    const mark = parseMark(live.metadata.annotations?.[manager]) ?? host;
+    const mark = this.#read(live, manager) ?? host;
     return `${mark.kind} ${qualifiedName(mark)}${mark.cluster === this.#mark.cluster ? '' : ` of cluster ${mark.cluster}`}`;
   }
 
   /** Signs an object, so that its owner hands it over and does not delete it. */
-  async join(kind: Kind<Unstructured>, live: KubeObject): Promise<KubeObject> {
+  async join(kind: Kind<Unstructured>, live: Unstructured): Promise<Unstructured> {
     if (this.isGuestOf(live)) return live;
     const metadata = { uid: live.metadata.uid, annotations: { [this.guestName]: formatMark(this.#mark) } };
     return this.#target.patch(kind, live.metadata, { metadata });
@@ -94,6 +110,12 @@ export class Sharing {
   /** The change wakes the heir, which then applies as the owner. */
   async handOver(kind: Kind<Unstructured>, live: KubeObject, heir: OwnerMark): Promise<void> {
     await this.#annotate(kind, live, { [OWNER_ANNOTATION]: formatMark(heir), [this.guestName]: null });
+  }
+
+  /** A mark from before a restore under another cluster id is about this cluster. */
+  #read({ metadata }: KubeObject, annotation: string): OwnerMark | undefined {
+    const mark = parseMark(metadata.annotations?.[annotation]);
+    return mark && this.#clusters?.includes(mark.cluster) ? { ...mark, cluster: this.#mark.cluster } : mark;
   }
 
   async #annotate(
@@ -121,23 +143,19 @@ export class Sharing {
   async #inventoryOf(mark: OwnerMark): Promise<Set<string> | 'unknown'> {
     if (mark.cluster !== this.#mark.cluster) return 'unknown';
     try {
-      const other: Owner | undefined = await this.#home.find(await this.#home.kindOf(mark), mark);
+      const kind = await servedKind(this.#home, entryOf({ ...mark, metadata: mark }));
+      const other: Owner | undefined = kind && (await this.#home.find(kind, mark));
       return new Set(other?.status?.synced?.map(idOf));
     } catch (error) {
-      if (error instanceof UnknownKindError) return new Set();
-      if (hasStatus(error, 403)) return 'unknown';
+      if (error instanceof UnservedKindError || hasStatus(error, 403)) return 'unknown';
       throw error;
     }
   }
 }
 
-export function sharingOf({ owner, context }: Run): Sharing {
-  return new Sharing(markOf(context.cluster, owner), context.client, context.target);
-}
-
 /** An object less what only its first owner may say. */
 export function asGuest(object: Unstructured): Unstructured {
-  const { [COMPONENT_LABEL]: _component, ...labels } = object.metadata.labels ?? {};
+  const { [COMPONENT_LABEL]: _component, [PART_OF_LABEL]: _partOf, ...labels } = object.metadata.labels ?? {};
   const { [OWNER_ANNOTATION]: _owner, ...annotations } = object.metadata.annotations ?? {};
   return { ...object, metadata: { ...object.metadata, labels, annotations } };
 }

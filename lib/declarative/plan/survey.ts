@@ -22,9 +22,10 @@ export interface Surveying {
 
 /** With more changed objects of a kind than this, one list is cheaper. */
 const MAX_SINGLE_READS = 3;
+const MAX_NAMESPACE_LISTS = 16;
 
 /**
- * Finds the desired objects that exist and have our label, by identity. A kind in which nothing has changed
+ * Finds the desired objects that exist, by identity. A kind in which nothing has changed
  * costs one list of metadata, however many objects it has.
  */
 export async function survey(
@@ -38,31 +39,32 @@ export async function survey(
 
 async function surveyKind(group: Desired[], surveying: Surveying): Promise<Sighting[]> {
   const { target, receipts, needsStatus } = surveying;
-  const { kind } = group[0] as Desired;
+  const { kind, hasOwnDefinition } = group[0] as Desired;
   const byId = new Map(group.map((desired) => [desired.id, desired]));
   const wanted = (objects: (KubeObject | undefined)[], isWhole: boolean): Sighting[] =>
     objects.flatMap((live) => (live && byId.has(idOf(entryOf(live))) ? [{ live, isWhole }] : []));
 
   try {
-    // Other owners' objects are listed only when one of ours may be among them.
-    const isAlone = group.every(({ id }) => receipts.has(id) && !receipts.get(id)?.isGuest);
-    let scope = scopeOf(group, isAlone);
-    let sightings = wanted(await target.listMetadata(kind, scope), false);
-    if (isAlone && sightings.length < group.length) {
-      scope = scopeOf(group, false);
-      sightings = wanted(await target.listMetadata(kind, scope), false);
+    // Others' objects are listed only when one of ours may be among them.
+    const isKnown = group.every(({ id }) => receipts.has(id));
+    const scope = labelledScope(group, isKnown && group.every(({ id }) => !receipts.get(id)?.isGuest));
+    let sightings = isKnown ? wanted(await target.listMetadata(kind, scope), false) : [];
+    if (sightings.length < group.length) {
+      const lists = await together(openScopes(group).map((each) => target.listMetadata(kind, each)));
+      sightings = wanted(lists.flat(), false);
     }
     const news = sightings.filter(({ live }) => {
       const desired = byId.get(idOf(entryOf(live))) as Desired;
       const receipt = receipts.get(desired.id);
       return receipt && (receipt.version !== live.metadata.resourceVersion || needsStatus(desired));
     });
-    if (news.length > MAX_SINGLE_READS) return wanted(await target.list(kind, scope), true);
+    if (news.length > MAX_SINGLE_READS)
+      return [...sightings, ...wanted(await target.list(kind, scope), true)];
     const read = await together(news.map(({ live }) => target.find(kind, live.metadata)));
     return [...sightings.filter((sighting) => !news.includes(sighting)), ...wanted(read, true)];
   } catch (error) {
     // Its CRD is still to be applied.
-    if (hasStatus(error, 404)) return [];
+    if (hasStatus(error, 404) && hasOwnDefinition) return [];
     if (!hasStatus(error, 403, 405)) throw error;
     // Credentials that are good for some namespaces or names only. What they may not read, the apply reports.
     const read = await together(
@@ -76,16 +78,29 @@ async function surveyKind(group: Desired[], surveying: Surveying): Promise<Sight
   }
 }
 
-function scopeOf(group: Desired[], byComponent: boolean): ListOptions {
-  const common = (pick: (desired: Desired) => string | undefined): string | undefined => {
-    const values = new Set(group.map(pick));
-    return values.size === 1 ? [...values][0] : undefined;
-  };
-  const name = common(({ entry }) => entry.name);
-  const component = byComponent && common(({ object }) => object.metadata.labels?.[COMPONENT_LABEL]);
+function labelledScope(group: Desired[], byComponent: boolean): ListOptions {
+  const component = byComponent && common(group, ({ object }) => object.metadata.labels?.[COMPONENT_LABEL]);
   return {
-    namespace: common(({ entry }) => entry.namespace),
-    fieldSelector: name && `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`,
+    ...scopeOf(group),
     selector: { matchLabels: { ...MANAGED, ...(component && { [COMPONENT_LABEL]: component }) } },
   };
+}
+
+/** With no label to select by, a list of the whole cluster could be long. */
+function openScopes(group: Desired[]): ListOptions[] {
+  const parts = [...Map.groupBy(group, ({ entry }) => entry.namespace).values()];
+  return (parts.length > MAX_NAMESPACE_LISTS ? [group] : parts).map(scopeOf);
+}
+
+function scopeOf(group: Desired[]): ListOptions {
+  const name = common(group, ({ entry }) => entry.name);
+  return {
+    namespace: common(group, ({ entry }) => entry.namespace),
+    fieldSelector: name && `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`,
+  };
+}
+
+function common(group: Desired[], pick: (desired: Desired) => string | undefined): string | undefined {
+  const values = new Set(group.map(pick));
+  return values.size === 1 ? [...values][0] : undefined;
 }

@@ -1,11 +1,15 @@
 import { findCondition } from '../../controller/conditions.ts';
 import { done, type Result, requeueAfter } from '../../controller/result.ts';
 import { ConnectionError, messageOf } from '../../kube/errors.ts';
-import { converge, prepare, resolveLayer } from '../apply/converge.ts';
+import { converge } from '../apply/converge.ts';
 import { deleteResources, RESOURCE_FINALIZER } from '../default-resource/default-resource.ts';
 import { runHooks } from '../hooks.ts';
-import { Failure, type Run, type RunWithoutTarget, step } from '../run.ts';
-import { idOf } from '../state/inventory.ts';
+import { LABEL_FINALIZER } from '../kyma/unmanage.ts';
+import { isOrphaning, removeWitness } from '../ownership/orphaning.ts';
+import { review } from '../plan/review.ts';
+import { releaseOf, resolveLayer } from '../release.ts';
+import { Failure, type Run, type RunWithoutTarget, step, withTarget } from '../run.ts';
+import { describeEntry, idOf } from '../state/inventory.ts';
 import { summarize, type Verdict } from '../state/status.ts';
 import { connectTarget, TargetGoneError } from '../target.ts';
 import { removeAll } from './remove.ts';
@@ -18,7 +22,10 @@ export async function uninstall(start: RunWithoutTarget): Promise<Result> {
   const { owner, context, settings } = start;
   const { finalizers = [] } = owner.metadata;
   const hasResource = finalizers.includes(RESOURCE_FINALIZER);
-  if (!hasResource && !finalizers.includes(settings.finalizer)) return done();
+  if (!finalizersOf(start).some((name) => finalizers.includes(name))) return done();
+  if (settings.unmanaged?.(owner)) return leaveInPlace(start, 'its owner is unmanaged');
+  if (await step('PreDelete', () => isOrphaning(start)))
+    return leaveInPlace(start, 'its owner was deleted with --cascade=orphan');
   if (!hasResource && !owner.status?.synced?.length && !settings.preDelete?.length && !settings.deletionCheck)
     return release(start);
   if (!['Deleting', 'Error', 'Warning'].includes(owner.status?.state ?? ''))
@@ -26,7 +33,7 @@ export async function uninstall(start: RunWithoutTarget): Promise<Result> {
 
   try {
     const target = await step('ClientInitialization', () => connectTarget(start));
-    const result = await dismantle({ ...start, context: { ...context, target } });
+    const result = await dismantle(withTarget(start, target));
     if (result.next === 'requeue') await markReachable(start);
     return result;
   } catch (error) {
@@ -41,8 +48,21 @@ export async function uninstall(start: RunWithoutTarget): Promise<Result> {
     await context.setStatus({}, { type: UNREACHABLE, status: true, reason: 'NoServer', message });
     const since = Date.parse(findCondition(owner, UNREACHABLE)?.lastTransitionTime ?? '');
     if (!(context.now() - since >= settings.abandonAfterSeconds * 1000)) throw error;
-    return abandon(start, error, [settings.finalizer, RESOURCE_FINALIZER]);
+    return abandon(start, error, finalizersOf(start));
   }
+}
+
+function finalizersOf({ settings }: RunWithoutTarget): string[] {
+  return [settings.finalizer, RESOURCE_FINALIZER, LABEL_FINALIZER];
+}
+
+async function leaveInPlace(run: RunWithoutTarget, reason: string): Promise<Result> {
+  const lines = (run.owner.status?.synced ?? []).map((entry) => `kept ${describeEntry(entry)}: ${reason}`);
+  run.reporter.announce('Normal', 'Kept', lines);
+  const result = await release(run);
+  // Last, or a crash would leave a deletion with no sign that it is to orphan.
+  await removeWitness(run);
+  return result;
 }
 
 async function dismantle(run: Run): Promise<Result> {
@@ -65,7 +85,7 @@ async function dismantle(run: Run): Promise<Result> {
   }
 
   const { left, waiting, errors, isOutOfTime } = await step('PruneDiff', () =>
-    removeAll(run, owner.status?.synced ?? []),
+    removeAll(run, owner.status?.synced ?? [], { isFinal: true }),
   );
   if (left.length === 0) return release(run);
   if (errors.length > 0) {
@@ -83,18 +103,13 @@ async function dismantle(run: Run): Promise<Result> {
 /** The operator must run to finalize its resources. Failing to repair it must not block the deletion, though. */
 async function keepApplied(run: Run): Promise<void> {
   try {
-    const prepared = await prepare(run, await resolveLayer(run));
-    const synced = run.owner.status?.synced ?? [];
-    const listed = new Set(synced.map(idOf));
+    const whole = await releaseOf(run, await resolveLayer(run, Promise.resolve(run.context.target)));
+    const listed = new Set(run.owner.status?.synced?.map(idOf));
     // What has left the inventory is gone for good.
-    const desired = prepared.rendered.desired.filter(({ id }) => listed.has(id));
-    const wanted = new Set(desired.map(({ id }) => id));
-    const others = synced.filter((entry) => !wanted.has(idOf(entry)));
-    await converge(
-      run,
-      { ...prepared, rendered: { ...prepared.rendered, desired } },
-      { others, definitions: [] },
-    );
+    const desired = whole.rendered.desired.filter(({ id }) => listed.has(id));
+    const remains = { ...whole, rendered: { ...whole.rendered, desired } };
+    const tasks = await review(run, remains);
+    if (tasks) await converge(run, remains, tasks);
   } catch (error) {
     run.context.log.warn('cannot keep the layer applied while its deletion waits', {
       error: messageOf(error),
@@ -102,8 +117,9 @@ async function keepApplied(run: Run): Promise<void> {
   }
 }
 
-async function release({ owner, context, settings, reporter }: RunWithoutTarget): Promise<Result> {
-  const ours = [settings.finalizer, RESOURCE_FINALIZER];
+async function release(run: RunWithoutTarget): Promise<Result> {
+  const { owner, context, reporter } = run;
+  const ours = finalizersOf(run);
   const others = (owner.metadata.finalizers ?? []).filter((name) => !ours.includes(name));
   if (others.length > 0) {
     const info = `waiting as other finalizers are present: [${others.join(' ')}]`;

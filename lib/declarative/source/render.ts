@@ -3,9 +3,12 @@ import { messageOf } from '../../kube/errors.ts';
 import { cloneJson, isRecord } from '../../kube/json.ts';
 import { groupKind, type Kind, type TypeMeta, type Unstructured } from '../../kube/objects.ts';
 import { isOutage } from '../apply/rejection.ts';
+import { withoutPlaceholders } from '../apply/shared-fields.ts';
+import { localized } from '../kyma/images.ts';
 import type { Settings } from '../options.ts';
 import {
   COMPONENT_LABEL,
+  CREATED_ANNOTATION,
   componentOf,
   DISCLAIMER,
   formatMark,
@@ -15,8 +18,9 @@ import {
   type OwnerMark,
 } from '../ownership/marks.ts';
 import { step } from '../run.ts';
-import { entryOf, idOf, isDefinition } from '../state/inventory.ts';
+import { definitionName, describeEntry, entryOf, idOf, isDefinition } from '../state/inventory.ts';
 import type { Entry, Owner } from '../state/status.ts';
+import type { Layer } from './source.ts';
 
 /** An object as it is to be applied. */
 export interface Desired {
@@ -24,10 +28,23 @@ export interface Desired {
   entry: Entry;
   kind: Kind<Unstructured>;
   object: Unstructured;
+  /** The layer holds the CRD of its kind, which the target may therefore not serve yet. */
+  hasOwnDefinition: boolean;
+}
+
+/** An object that Helm's annotations tie to moments of a release, such as `pre-upgrade`. */
+export interface HelmHook extends Desired {
+  events: string[];
 }
 
 export interface Rendered {
   desired: Desired[];
+  hooks: HelmHook[];
+  /** Helm's hooks for tests, deletions and rollbacks, which are never applied. */
+  skipped: Pick<Desired, 'id' | 'entry'>[];
+  warnings: string[];
+  /** Of the objects that name none. */
+  namespace: string;
   /** Objects whose kind neither the target serves nor the layer defines. */
   unmapped: { entry: Entry; cause: string }[];
   /** Knows the layer's own CRDs before the target does. */
@@ -38,7 +55,7 @@ export interface Rendering {
   owner: Owner;
   mark: OwnerMark;
   target: Client;
-  settings: Pick<Settings, 'namespace' | 'labels' | 'transforms'>;
+  settings: Pick<Settings, 'namespace' | 'labels' | 'transforms' | 'localizedImages'>;
 }
 
 interface DefinitionSpec {
@@ -48,9 +65,16 @@ interface DefinitionSpec {
   versions?: { name?: string; served?: boolean }[];
 }
 
+const RUN_HOOK = /^(pre|post)-(install|upgrade)$/;
+const SKIPPED_HOOK = /^(test(-success|-failure)?|(pre|post)-(delete|rollback))$/;
+
 /** Transforms a layer's objects and finds where each is served. Of two with one identity, the first wins. */
-export async function render(layer: readonly Unstructured[], rendering: Rendering): Promise<Rendered> {
-  const objects = await step('PostRenderTransform', () => transform(layer, rendering));
+export async function render(
+  layer: Pick<Layer, 'objects' | 'namespace'>,
+  rendering: Rendering,
+): Promise<Rendered> {
+  const namespace = layer.namespace || rendering.settings.namespace;
+  const objects = await step('PostRenderTransform', () => transform(layer.objects, rendering));
   const kindOf = kindResolver(objects, rendering.target);
   const kinds = await step('TargetResourceParsing', () =>
     Promise.all(
@@ -59,28 +83,57 @@ export async function render(layer: readonly Unstructured[], rendering: Renderin
       ),
     ),
   );
+  const definitions = new Set(
+    objects
+      .map(entryOf)
+      .filter(isDefinition)
+      .map(({ name }) => name),
+  );
   const desired = new Map<string, Desired>();
-  const unmapped: Rendered['unmapped'] = [];
+  const rest: Omit<Rendered, 'desired'> = {
+    hooks: [],
+    skipped: [],
+    unmapped: [],
+    warnings: [],
+    namespace,
+    kindOf,
+  };
   for (const [index, written] of objects.entries()) {
     const kind = kinds[index] as (typeof kinds)[number];
+    const marked = `${written.metadata.annotations?.['helm.sh/hook']}`.toLowerCase().split(/[\s,]+/);
+    const events = marked.filter((event) => RUN_HOOK.test(event));
+    const isSkipped = events.length === 0 && marked.some((event) => SKIPPED_HOOK.test(event));
     if (typeof kind === 'string') {
-      unmapped.push({ entry: entryOf(written), cause: kind });
+      if (!isSkipped) rest.unmapped.push({ entry: entryOf(written), cause: kind });
       continue;
     }
-    const object = prepare(written, kind, rendering);
+    const object = prepare(written, kind, namespace, rendering.mark);
     const entry = entryOf(object);
-    const id = idOf(entry);
-    if (!desired.has(id)) desired.set(id, { id, entry, kind, object });
+    const each = {
+      id: idOf(entry),
+      entry,
+      kind,
+      object,
+      hasOwnDefinition: definitions.has(definitionName(kind)),
+    };
+    if (isSkipped) rest.skipped.push(each);
+    else if (events.length > 0) rest.hooks.push({ ...each, events });
+    else if (desired.has(each.id))
+      rest.warnings.push(`${describeEntry(entry)} is in the release more than once, and the first counts`);
+    else desired.set(each.id, each);
   }
-  return { desired: [...desired.values()], unmapped, kindOf };
+  return { ...rest, warnings: [...new Set(rest.warnings)], desired: [...desired.values()] };
 }
 
 async function transform(
   layer: readonly Unstructured[],
   { owner, settings }: Rendering,
 ): Promise<Unstructured[]> {
-  const labels = { ...KYMA_LABELS, [COMPONENT_LABEL]: componentOf(owner.metadata.name), ...settings.labels };
-  let objects = layer.map((object) => withMetadata(object, labels, DISCLAIMER));
+  const defaults = { ...KYMA_LABELS, [COMPONENT_LABEL]: componentOf(owner.metadata.name) };
+  let objects = localized(layer, settings.localizedImages?.(owner) ?? []).map((object) =>
+    // Programs find their objects by the labels of the file.
+    withMetadata(object, { ...defaults, ...object.metadata.labels, ...settings.labels }, DISCLAIMER),
+  );
   // Only these can reach below the metadata, where the objects are still the cache's own.
   if (settings.transforms?.length) objects = cloneJson(objects);
   for (const change of settings.transforms ?? []) objects = (await change(objects, owner)) ?? objects;
@@ -106,12 +159,17 @@ function withMetadata(
 function prepare(
   written: Unstructured,
   kind: Kind<Unstructured>,
-  { mark, settings }: Rendering,
+  namespace: string,
+  mark: OwnerMark,
 ): Unstructured {
   // Events and drift checks need these two, whatever a transform did.
-  const object = withMetadata(written, MANAGED, { [OWNER_ANNOTATION]: formatMark(mark) });
+  const object = withMetadata(withoutPlaceholders(written), MANAGED, {
+    [OWNER_ANNOTATION]: formatMark(mark),
+  });
+  // In an exported file it is about another Namespace of that name.
+  delete object.metadata.annotations?.[CREATED_ANNOTATION];
   Object.assign(object.metadata, {
-    namespace: kind.namespaced ? object.metadata.namespace || settings.namespace : undefined,
+    namespace: kind.namespaced ? object.metadata.namespace || namespace : undefined,
     // In a file exported from a cluster, these would be preconditions that never hold.
     uid: undefined,
     resourceVersion: undefined,

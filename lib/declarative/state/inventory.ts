@@ -1,3 +1,5 @@
+import { SYSTEM_NAMESPACE } from '../../formats/watch-list.ts';
+import { CustomResourceDefinition } from '../../kube/builtin-kinds.ts';
 import type { Client } from '../../kube/client.ts';
 import { hasStatus, UnknownKindError } from '../../kube/errors.ts';
 import {
@@ -9,8 +11,7 @@ import {
   type Unstructured,
   versionOf,
 } from '../../kube/objects.ts';
-import { groupVersionPath } from '../../kube/paths.ts';
-import type { Rendered } from '../source/render.ts';
+import { apiGroups, kindsIn } from './served.ts';
 import type { Entry } from './status.ts';
 
 export function entryOf(object: KubeObject): Entry {
@@ -25,6 +26,11 @@ export function typeOf({ group, version, kind }: Entry): TypeMeta {
 /** An object's identity, which its API version is no part of. */
 export function idOf({ group, kind, namespace, name }: Entry): string {
   return `${group}/${kind}/${namespace}/${name}`;
+}
+
+/** An entry with nothing beside it, as the inventory stores it. */
+export function bareEntry({ group, version, kind, namespace, name }: Entry): Entry {
+  return { group, version, kind, namespace, name };
 }
 
 export function describeEntry(entry: Entry): string {
@@ -44,84 +50,56 @@ export function definitionName(kind: Kind<KubeObject, unknown>): string {
   return `${kind.plural}.${groupOf(kind)}`;
 }
 
-/** The Namespaces and CRDs that something outside the layer needs. */
-export interface Uses {
-  namespaces: (string | undefined)[];
-  definitions: string[];
+const PERMANENT_NAMESPACES = new Set([
+  'kyma-system',
+  'default',
+  'kube-system',
+  'kube-public',
+  'kube-node-lease',
+  SYSTEM_NAMESPACE,
+]);
+
+export function isPermanent(entry: Entry): boolean {
+  return isNamespace(entry) && PERMANENT_NAMESPACES.has(entry.name);
 }
 
-/** `resident` is the owner, if it lives in the target. */
-export async function usesOf(
-  { kindOf }: Rendered,
-  resource: KubeObject | undefined,
-  resident: KubeObject | undefined,
-): Promise<Uses> {
-  const kind = resource && (await kindOf(resource).catch(() => undefined));
-  return {
-    namespaces: [resource?.metadata?.namespace, resident?.metadata.namespace],
-    definitions: kind ? [definitionName(kind)] : [],
-  };
+/** The objects of a kind may exist, and cannot be reached. */
+export class UnservedKindError extends Error {
+  override readonly name = 'UnservedKindError';
+
+  constructor({ group, kind }: Entry) {
+    super(
+      `the cluster still defines kind ${kind} of ${group || 'the core group'}, but serves no version of it`,
+    );
+  }
 }
 
-/**
- * Sorts the entries that a layer no longer has. The `kept` ones stay listed until a later upgrade or the
- * deletion, because deleting them now could destroy something that is still wanted.
- */
-export function leftOver(
-  synced: readonly Entry[],
-  { desired, unmapped }: Rendered,
-  inUse: Uses,
-): { stale: Entry[]; kept: Entry[] } {
-  const wanted = new Set(desired.map(({ id }) => id));
-  const namespaces = new Set([...inUse.namespaces, ...desired.map(({ entry }) => entry.namespace)]);
-  const definitions = new Set([...inUse.definitions, ...desired.map(({ kind }) => definitionName(kind))]);
-  // Kinds have moved between groups and remained the same objects, as Ingress did.
-  const inAnyGroup = (entry: Entry): string => idOf({ ...entry, group: '' });
-  const moved = new Set(desired.map(({ entry }) => inAnyGroup(entry)));
-
-  const isKept = (entry: Entry): boolean =>
-    // An object of an unknown kind may be an old one with a typing mistake.
-    unmapped.length > 0 ||
-    moved.has(inAnyGroup(entry)) ||
-    (isNamespace(entry) && namespaces.has(entry.name)) ||
-    (isDefinition(entry) && definitions.has(entry.name));
-  const rest = synced.filter((entry) => !wanted.has(idOf(entry)));
-  return { stale: rest.filter((entry) => !isKept(entry)), kept: rest.filter(isKept) };
-}
-
-/** Where an entry's kind is served today, in any version. Nothing means that its objects are gone. */
+/** Where an entry's kind is served today, in any version. Nothing means that it is gone, and its objects with it. */
 export async function servedKind(
   client: Client,
   entry: Entry,
   signal?: AbortSignal,
 ): Promise<Kind<Unstructured> | undefined> {
-  const inVersion = async (version: string): Promise<Kind<Unstructured> | undefined> => {
-    try {
-      const kind = await client.kindOf(typeOf({ ...entry, version }));
-      // Discovery may come from a cache, and a 404 from a version that is gone would pass for a missing object.
-      await client
-        .listMetadata(kind, { namespace: entry.namespace, fieldSelector: 'metadata.name=-' })
-        .catch((error) => {
-          if (!hasStatus(error, 403, 405)) throw error;
-        });
-      return kind;
-    } catch (error) {
-      if (error instanceof UnknownKindError || hasStatus(error, 404)) return undefined;
-      throw error;
-    }
-  };
-  const recorded = await inVersion(entry.version);
-  if (recorded || !entry.group) return recorded;
-
-  const path = groupVersionPath(`${entry.group}/v1`).replace(/\/v1$/, '');
-  const group = await client.connection.send({ method: 'GET', path, signal }).catch((error) => {
-    if (hasStatus(error, 404)) return '{}';
-    throw error;
-  });
-  const { versions = [] }: { versions?: { version: string }[] } = JSON.parse(group);
-  for (const { version } of versions) {
-    const kind = await inVersion(version);
+  try {
+    const kind = await client.kindOf(typeOf(entry));
+    // Discovery may come from a cache.
+    await client
+      .listMetadata(kind, { namespace: entry.namespace, fieldSelector: 'metadata.name=-' })
+      .catch((error) => (hasStatus(error, 403, 405) ? undefined : Promise.reject(error)));
+    return kind;
+  } catch (error) {
+    if (!(error instanceof UnknownKindError || hasStatus(error, 404))) throw error;
+  }
+  // From here on only answers count: a 404 may be a proxy's.
+  const group = (await apiGroups(client, signal)).find(({ name }) => name === entry.group);
+  for (const version of group?.versions ?? []) {
+    const kind = (await kindsIn(client, version, signal)).find((each) => each.kind === entry.kind);
     if (kind) return kind;
+  }
+  for (const { metadata } of entry.group ? await client.listMetadata(CustomResourceDefinition) : []) {
+    if (metadata.name.replace(/^[^.]*\./, '') !== entry.group) continue;
+    const definition = await client.find(CustomResourceDefinition, metadata);
+    if (definition?.spec.names.kind === entry.kind) throw new UnservedKindError(entry);
   }
   return undefined;
 }

@@ -3,6 +3,7 @@ import { type ConditionUpdate, findCondition, timestamp, truncate } from '../../
 import type { Context } from '../../controller/context.ts';
 import { conditionsSchema } from '../../controller/kind.ts';
 import type { KubeObject } from '../../kube/objects.ts';
+import { sourceStatus } from '../source/status.ts';
 import type { Background } from './background.ts';
 
 const entry = z.object({
@@ -25,6 +26,7 @@ export const declarativeStatus = z.object({
     .meta({ 'x-kubernetes-list-type': 'atomic' })
     .optional()
     .describe('Every object that may exist in the target. An object is listed before it is created.'),
+  source: sourceStatus.optional(),
   conditions: conditionsSchema().optional(),
 });
 
@@ -41,6 +43,8 @@ export interface Verdict {
 export interface Report extends Required<Verdict> {
   /** The reason of the Event that is recorded if the state or the text changes. */
   event?: string;
+  /** The reason of the condition `Ready`. @default the state */
+  reason?: string;
   synced?: readonly Entry[];
   conditions?: ConditionUpdate[];
 }
@@ -78,7 +82,7 @@ export class Reporter {
   }
 
   async report(report: Report): Promise<void> {
-    const { state, info, event, synced, conditions = [] } = report;
+    const { state, info, event, reason = state, synced, conditions = [] } = report;
     const isNews = this.isNews(report);
     const lastOperation = { operation: truncate(info, MAX_OPERATION_BYTES), lastUpdateTime: timestamp() };
     const missing = [RESOURCES, INSTALLATION].filter(({ type }) => !findCondition(this.#owner, type));
@@ -89,9 +93,24 @@ export class Reporter {
       },
       ...missing.map((condition) => ({ ...condition, status: false })),
       ...conditions,
+      // Unlike the state, it says which generation it is about.
+      { type: 'Ready', status: state === 'Ready', reason, message: truncate(info, MAX_LINE_BYTES) },
     );
     if (isNews && event)
       this.event(state === 'Error' || state === 'Warning' ? 'Warning' : 'Normal', event, info);
+  }
+
+  /** Names each object in the log, and in as few Events as hold them all. */
+  announce(type: 'Normal' | 'Warning', reason: string, lines: readonly string[]): void {
+    const messages: string[] = [];
+    for (const line of lines.toSorted()) {
+      this.#context.log[type === 'Normal' ? 'info' : 'warn'](line, { reason });
+      const joined = `${messages.at(-1)}; ${line}`;
+      if (messages.length > 0 && Buffer.byteLength(joined) <= MAX_LINE_BYTES)
+        messages[messages.length - 1] = joined;
+      else messages.push(line);
+    }
+    for (const message of messages) this.event(type, reason, message);
   }
 
   event(type: 'Normal' | 'Warning', reason: string, message: string): void {

@@ -17,13 +17,14 @@ export function applyScenarios(runtime) {
     );
 
     expect(metadata.finalizers).toEqual(['declarative.kyma-project.io/finalizer']);
-    expect(metadata.annotations).toEqual({ 'sync-oci-ref': ref });
+    expect(metadata.annotations).toEqual({ 'sync-oci-ref': ref, 'outboard.dev/clusters': 'local' });
     expect(status.synced).toEqual([
       { group: '', version: 'v1', kind: 'ConfigMap', namespace: 'default', name },
     ]);
     expect(status.conditions).toMatchObject([
       { type: 'Resources', status: 'True', reason: 'ResourcesAvailable', observedGeneration: 1 },
       { type: 'Installation', status: 'True', reason: 'Ready', observedGeneration: 1 },
+      { type: 'Ready', status: 'True', observedGeneration: 1 },
     ]);
     const applied = await scene.client.get(ConfigMap, { namespace: 'default', name });
     expect(applied.data).toEqual({ a: 'first' });
@@ -86,12 +87,15 @@ export function applyScenarios(runtime) {
     });
 
     await scene.install([good, configMap(scene.at('y'), { 'still bad': '' })]);
-    await scene.reaches('Error', /^patch for ConfigMap \S*y failed[^\n]*\nServerSideApply failed$/);
+    await scene.reaches(
+      'Error',
+      /^patch for ConfigMap \S*y failed[^\n]*\nServerSideApply failed in a dry run/,
+    );
     await scene.install([good]);
     await scene.reaches('Ready', /^installation is ready/);
     await scene.install([good, configMap(scene.at('later')), configMap(scene.at('x'), { 'bad again': '' })]);
     await scene.reaches('Error', '/x failed');
-    expect(await scene.client.find(ConfigMap, scene.at('later'))).toBeDefined();
+    expect(await scene.client.find(ConfigMap, scene.at('later'))).toBeUndefined();
     await scene.uninstall();
     expect(await scene.client.list(ConfigMap, { namespace: scene.namespace })).toEqual([]);
   });
@@ -221,7 +225,8 @@ export function applyScenarios(runtime) {
     await scene.install([configMap(scene.at('a'))], {
       metadata: { labels: { 'operator.kyma-project.io/skip-reconciliation': 'true' } },
     });
-    expect((await scene.run()).writes).toBe(0);
+    await scene.reaches('Warning', 'suspended');
+    expect(await scene.client.find(ConfigMap, scene.at('a'))).toBeUndefined();
     await skip('false');
     await scene.reaches('Ready');
     await skip('true');

@@ -1,4 +1,4 @@
-import { KubeEvent, Secret, ServiceAccount } from 'outboard';
+import { findCondition, KubeEvent, Secret, ServiceAccount } from 'outboard';
 import { KYMA_NAME_LABEL } from 'outboard/declarative';
 import { Manifest } from '../../../functions/manifest/controller.ts';
 import { manifestFor, pushLayer } from '../../../lib/declarative/source/push-layer.ts';
@@ -104,7 +104,7 @@ export class Scene {
       const isCurrent =
         !/Ready|Warning/.test(state) ||
         metadata.deletionTimestamp ||
-        status.conditions[0].observedGeneration === metadata.generation;
+        findCondition(manifest, 'Ready')?.observedGeneration === metadata.generation;
       const fits = typeof text === 'string' ? operation.includes(text) : text.test(operation);
       if (isCurrent && status.state === state && fits) return manifest;
       throw new NotYet(`it is ${status.state}: ${operation}`);

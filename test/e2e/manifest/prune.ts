@@ -31,7 +31,10 @@ export function pruneScenarios(runtime) {
     expect(await scene.client.find(ConfigMap, scene.at('new'))).toBeDefined();
 
     await scene.client.patch(ConfigMap, scene.at('stuck'), LET_GO);
-    expect((await scene.reaches('Ready')).metadata.annotations).toEqual({ 'sync-oci-ref': second.ref });
+    expect((await scene.reaches('Ready')).metadata.annotations).toEqual({
+      'sync-oci-ref': second.ref,
+      'outboard.dev/clusters': 'local',
+    });
     expect(await scene.synced()).toEqual(['ConfigMap new']);
   });
 
@@ -97,7 +100,10 @@ export function pruneScenarios(runtime) {
       'only v3 is served',
       async () =>
         (await scene.client.find(last.kind, scene.at('w'))) &&
-        !(await scene.client.find(after.kind, scene.at('w'))),
+        (await scene.client.get(after.kind, scene.at('w')).then(
+          () => false,
+          () => true,
+        )),
     );
     await scene.install([last.crd]);
     await scene.client.patch(Manifest, scene.key, { metadata: { labels: null } });
@@ -119,13 +125,10 @@ export function pruneScenarios(runtime) {
     const scene = await Scene.create(runtime);
     const inside = { namespace: `${scene.namespace}-used`, name: 'a' };
     await scene.client.create(ConfigMap, { metadata: scene.at('theirs'), immutable: true });
-    await scene.install([
-      namespaceNamed('kyma-system'),
-      namespaceNamed(inside.namespace),
-      configMap(inside),
-      configMap(scene.at('theirs'), { a: 'b' }),
-    ]);
+    await scene.install([configMap(scene.at('theirs'), { a: 'b' })]);
     await scene.reaches('Error', 'theirs');
+    await scene.install([namespaceNamed('kyma-system'), namespaceNamed(inside.namespace), configMap(inside)]);
+    await scene.reaches('Ready');
     await scene.install([configMap(inside)]);
     await scene.reaches('Ready');
     expect(await scene.synced()).toEqual(['ConfigMap a', `Namespace ${inside.namespace}`]);
@@ -154,11 +157,11 @@ export function pruneScenarios(runtime) {
     expect(await scene.client.find(ServiceAccount, account.metadata)).toBeUndefined();
   });
 
-  test('does not wait for the namespace that it is in itself', async () => {
+  test('leaves the namespace that it is in itself', async () => {
     const scene = await Scene.create(runtime);
     await scene.install([namespaceNamed(scene.namespace)]);
     await scene.reaches('Ready');
     await scene.uninstall();
-    expect((await scene.client.find(Namespace, { name: scene.namespace }))?.status.phase).not.toBe('Active');
+    expect((await scene.client.find(Namespace, { name: scene.namespace }))?.status.phase).toBe('Active');
   });
 }

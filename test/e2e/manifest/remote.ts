@@ -60,14 +60,15 @@ export function remoteScenarios(runtime) {
     await scene.delete();
     await until(
       'the absence is noted',
-      async () => (await scene.get()).status.conditions[2]?.type === 'TargetUnreachable',
+      async () => (await scene.get()).status.conditions.at(-1).type === 'TargetUnreachable',
     );
     await scene.run();
+    const last = (await scene.get()).status.conditions.length - 1;
     const value = new Date(Date.now() - 901_000).toISOString();
     await scene.client.patch(
       Manifest,
       scene.key,
-      [{ op: 'replace', path: '/status/conditions/2/lastTransitionTime', value }],
+      [{ op: 'replace', path: `/status/conditions/${last}/lastTransitionTime`, value }],
       { subresource: 'status' },
     );
     await scene.gone({ nudge: true });

@@ -1,0 +1,53 @@
+import { findCondition } from '../../controller/conditions.ts';
+import type { Context } from '../../controller/context.ts';
+import { TerminalError } from '../../controller/result.ts';
+import type { TargetCluster } from '../options.ts';
+import { type Owner, RESOURCES } from '../state/status.ts';
+import { KYMA_NAME_LABEL, kymaCluster } from '../target.ts';
+import { LABEL_FINALIZER } from './unmanage.ts';
+
+// `remote: false` with a kyma-name label has two meanings. It once meant the Manifest's own cluster. Today's Kyma
+// leaves the field false, and always means the label's cluster.
+
+const ANNOTATION = 'outboard.dev/target';
+const SETTING = 'OUTBOARD_KYMA_TARGET';
+
+/** A Manifest, as far as its target goes. */
+export type Placed = Owner & { spec?: { remote?: boolean } };
+
+function isAmbiguous({ spec, metadata }: Placed): boolean {
+  return !spec?.remote && Boolean(metadata.labels?.[KYMA_NAME_LABEL]);
+}
+
+/** Whether a Manifest's objects go to the cluster of its kyma-name label. It throws if nothing says. */
+export function isRemote(manifest: Placed, setting = process.env[SETTING]): boolean {
+  if (!isAmbiguous(manifest)) return Boolean(manifest.spec?.remote);
+  const { annotations, generation, finalizers } = manifest.metadata;
+  const parsed = findCondition(manifest, RESOURCES.type);
+  const isInstalledHere =
+    parsed?.status === 'True' &&
+    parsed.observedGeneration === generation &&
+    !finalizers?.includes(LABEL_FINALIZER);
+  const meaning = annotations?.[ANNOTATION] ?? (isInstalledHere ? 'local' : setting);
+  if (meaning === 'local' || meaning === 'remote') return meaning === 'remote';
+  throw new TerminalError(
+    `spec.remote is false but the label ${KYMA_NAME_LABEL} names a cluster, which is how today's Kyma means that cluster; ` +
+      `set the annotation ${ANNOTATION}, or ${SETTING} in the controller's environment, to "remote" or "local"` +
+      (meaning ? `, not ${JSON.stringify(meaning)}` : ''),
+  );
+}
+
+/** A Manifest's target, by `spec.remote` or as today's Kyma means it. Nothing means its own cluster. */
+export async function manifestTarget<T extends Placed>(
+  manifest: T,
+  { client, kind }: Context<T>,
+): Promise<TargetCluster | undefined> {
+  const remote = isRemote(manifest);
+  const { metadata } = manifest;
+  // Recorded before anything is installed, so that no later change of the setting moves it.
+  if (isAmbiguous(manifest) && !metadata.annotations?.[ANNOTATION]) {
+    const annotations = { [ANNOTATION]: remote ? 'remote' : 'local' };
+    await client.patch(kind, metadata, { metadata: { uid: metadata.uid, annotations } });
+  }
+  return remote ? kymaCluster(manifest, client) : undefined;
+}

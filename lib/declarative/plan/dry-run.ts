@@ -1,0 +1,53 @@
+import { hasStatus, isNotFound } from '../../kube/errors.ts';
+import { groupKind, type Unstructured } from '../../kube/objects.ts';
+import { type Applying, applyAsGuest, applyAsOwner, refusalOfNew } from '../apply/apply.ts';
+import { immutableFields, isOutage, listOf, stableMessage } from '../apply/rejection.ts';
+import { takeoverOf } from '../ownership/takeover.ts';
+import type { Desired } from '../source/render.ts';
+import { fieldChanges } from './field-changes.ts';
+import type { DryRun } from './plan.ts';
+
+/** Asks the server what it would make of an object. `live` is the whole object, if there is one. */
+export async function dryRunOf(
+  desired: Desired,
+  live: Unstructured | undefined,
+  applying: Applying,
+): Promise<DryRun> {
+  const trying = { ...applying, dryRun: true };
+  const host = live && (await applying.sharing.hostOf(live));
+  try {
+    const result = await (live && host
+      ? applyAsGuest(desired, { live, host }, trying)
+      : applyAsOwner(desired, live, trying));
+    if (typeof result === 'string') return { answer: 'disputed', cause: result };
+    if (!live) return { answer: 'accepted' };
+    // A dry run cannot show this: it follows from a write to `managedFields`.
+    const from = host ? [] : (takeoverOf(live, applying.fieldManager)?.from ?? []);
+    return {
+      answer: 'accepted',
+      changes: fieldChanges(live, result, { hideValues: groupKind(desired.kind) === 'Secret' }),
+      note: from.length > 0 ? `fields that ${listOf(from)} set and the release lacks are removed` : undefined,
+    };
+  } catch (error) {
+    if (isOutage(error)) throw error;
+    const fields = host ? [] : immutableFields(error, desired.kind);
+    // The old object must not go for a new one that is invalid.
+    const refusal = fields.length > 0 ? await refusalOfNew(desired, applying) : error;
+    if (!refusal) return { answer: 'immutable', fields };
+    return {
+      answer: 'refused',
+      cause: stableMessage((await faultElsewhere(refusal, desired, applying)) ?? refusal),
+    };
+  }
+}
+
+/** An object whose namespace does not exist yet can still be validated, in one that does. */
+async function faultElsewhere(refusal: unknown, desired: Desired, applying: Applying): Promise<unknown> {
+  if (!hasStatus(refusal, 404) || !isNotFound(refusal) || refusal.details.kind !== 'namespaces')
+    return undefined;
+  const { object } = desired;
+  const moved = { ...object, metadata: { ...object.metadata, namespace: 'default' } };
+  const fault = await refusalOfNew({ ...desired, object: moved }, applying);
+  // The policies of that namespace name no field.
+  return hasStatus(fault, 422) && fault.details.causes?.some(({ field }) => field) ? fault : undefined;
+}

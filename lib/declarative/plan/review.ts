@@ -1,0 +1,110 @@
+import pLimit from 'p-limit';
+import { Namespace } from '../../kube/builtin-kinds.ts';
+import { applyingOf } from '../apply/apply.ts';
+import { ExpiringJobs } from '../apply/jobs.ts';
+import { ObjectSync } from '../apply/object-sync.ts';
+import type { Task } from '../apply/sync.ts';
+import type { Release } from '../release.ts';
+import { CONCURRENCY, Failure, type Run, step, together } from '../run.ts';
+import type { Desired, Rendered } from '../source/render.ts';
+import { describeEntry, idOf, isNamespace } from '../state/inventory.ts';
+import { type Entry, summarize } from '../state/status.ts';
+import { dryRunOf } from './dry-run.ts';
+import { prunesFirst } from './leftovers.ts';
+import { type ObjectFacts, planOf, type Step } from './plan.ts';
+import { survey } from './survey.ts';
+
+export type ReviewedTask = Task & Pick<ObjectFacts, 'live'>;
+
+/**
+ * Gathers the facts about a release's objects, and plans. An upgrade or a takeover is tried whole by dry run, and
+ * this throws if the server refuses any of it. Nothing is returned if the dry runs need another run.
+ */
+export async function review(run: Run, release: Release): Promise<ReviewedTask[] | undefined> {
+  const { owner, access } = run;
+  const { target } = access;
+  const { rendered, ledger, isUpgrade } = release;
+  const { desired } = rendered;
+  const applying = applyingOf(access, rendered);
+  const jobs = new ExpiringJobs(run, ledger, desired);
+  const objects = new ObjectSync(run, applying, ledger, jobs);
+  // An unschedulable Pod comes to count as failed with no change to it.
+  const needsStatus = (each: Desired): boolean =>
+    jobs.awaitsEnd(each) ||
+    (each.entry.kind === 'Pod' && ledger.receipts.get(each.id)?.readiness.state === 'progressing');
+
+  return step('ServerSideApply', async () => {
+    const [sightings] = await together([
+      survey(desired, { target, receipts: ledger.receipts, needsStatus }),
+      ensureNamespace(run, rendered),
+    ]);
+    const assessed = await together(
+      desired.map(async (each) => {
+        const sighting = sightings.get(each.id);
+        return { desired: each, live: sighting?.live, need: await objects.assess(each, sighting) };
+      }),
+    );
+    const changing = assessed.filter(({ need }) => 'isNew' in need && need.isNew);
+    const isTakeover = changing.some(
+      ({ desired: { entry }, live }) => live && !isNamespace(entry) && !access.sharing.isClaimed(live),
+    );
+    const isAllOrNothing = isTakeover || (isUpgrade && changing.length + rendered.unmapped.length > 0);
+
+    const limit = pLimit(CONCURRENCY);
+    let tried = 0;
+    let isOutOfTime = false;
+    const observe = async ({
+      desired: each,
+      live,
+      need,
+    }: (typeof assessed)[number]): Promise<ObjectFacts> => {
+      const facts = { desired: each, live, isSettled: 'state' in need && !live?.metadata.deletionTimestamp };
+      if ('state' in need || !(live || isAllOrNothing)) return facts;
+      if (ledger.accepted.get(each.id) === need.digest) return { ...facts, dryRun: { answer: 'accepted' } };
+      return limit(async () => {
+        // Every run gets some of it done, however late it got here.
+        isOutOfTime ||= Date.now() > run.stopAt && tried >= CONCURRENCY;
+        if (isOutOfTime) return facts;
+        const dryRun = await dryRunOf(each, live && (await target.find(each.kind, each.entry)), applying);
+        if (dryRun.answer === 'accepted') {
+          ledger.accepted.set(each.id, need.digest);
+          tried++;
+        }
+        return { ...facts, dryRun };
+      });
+    };
+    const facts = await together(assessed.map(observe));
+    if (isOutOfTime) {
+      await ledger.save(new Set([...desired.map(({ id }) => id), ...(owner.status?.synced ?? []).map(idOf)]));
+      return undefined;
+    }
+
+    const plan = planOf({
+      ...rendered,
+      objects: facts,
+      leftovers: [],
+      isUpgrade,
+      prunesFirst: prunesFirst(owner, rendered),
+    });
+    const rejected = plan.filter(({ action }) => action === 'reject');
+    if (isAllOrNothing && rejected.length > 0)
+      throw rejection(
+        rejected.map((each) => ({ entry: each, cause: each.reason })),
+        ' in a dry run, so this run changed nothing',
+      );
+    return assessed.map((each, index) => ({ ...each, step: plan[index] as Step }));
+  });
+}
+
+export function rejection(objects: { entry: Entry; cause?: string }[], ending = ''): Failure {
+  const lines = objects.map(({ entry, cause }) => `patch for ${describeEntry(entry)} failed: ${cause}`);
+  return new Failure('ServerSideApply', `${summarize(lines, '\n')}\nServerSideApply failed${ending}`);
+}
+
+/** The namespace of objects that name none. Unless the release holds it, it is in no inventory and is never deleted. */
+async function ensureNamespace({ access }: Run, { namespace: name, desired }: Rendered): Promise<void> {
+  const { target, fieldManager } = access;
+  if (name === 'default' || desired.some(({ entry }) => isNamespace(entry) && entry.name === name)) return;
+  if (!(await target.find(Namespace, { name })))
+    await target.apply(Namespace, { metadata: { name } }, { fieldManager });
+}

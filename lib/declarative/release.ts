@@ -1,0 +1,36 @@
+import type { Client } from '../kube/client.ts';
+import { Ledger } from './apply/ledger.ts';
+import { markOf } from './ownership/marks.ts';
+import { type Dependants, dependantsOf } from './plan/leftovers.ts';
+import { type Run, type RunWithoutTarget, step, together } from './run.ts';
+import { type Rendered, render } from './source/render.ts';
+import type { Layer } from './source/source.ts';
+
+/** What a run is to install. */
+export interface Release {
+  layer: Layer;
+  rendered: Rendered;
+  ledger: Ledger;
+  dependants: Dependants;
+  /** The inventory may hold objects of another ref. It lasts until a ref settles, so a rollback is one too. */
+  isUpgrade: boolean;
+}
+
+export function resolveLayer(run: RunWithoutTarget, target: Promise<Client>): Promise<Layer> {
+  const { owner, context, settings, background } = run;
+  const cache = background.behind(context.cache);
+  return step('Spec', () => settings.source(owner, { ...context, cache, connectTarget: () => target }));
+}
+
+export async function releaseOf(run: Run, layer: Layer): Promise<Release> {
+  const { owner, context, settings, memo } = run;
+  const { client, target } = context;
+  const rendering = { owner, settings, target, mark: markOf(context.cluster, owner) };
+  const [rendered, ledger] = await together([render(layer, rendering), Ledger.load(run)]);
+  const resident = target === client ? owner : undefined;
+  const dependants = await dependantsOf(rendered, settings.defaultResource?.(owner), resident);
+  const isUpgrade = Boolean(
+    memo.notes.upgrading || (memo.syncedRef !== layer.ref && owner.status?.synced?.length),
+  );
+  return { layer, rendered, ledger, dependants, isUpgrade };
+}
