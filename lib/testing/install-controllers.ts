@@ -1,7 +1,10 @@
 import { clusterObjects, identityOf } from '../../cdk/in-cluster/cluster-objects.ts';
 import { FORWARDER_NAME } from '../../cdk/in-cluster/forwarder-objects.ts';
+import type { AdmissionEndpoints } from '../../cdk/in-cluster/webhook-objects.ts';
+import { webhooksOf } from '../controller/admission/declare.ts';
 import type { Controller } from '../controller/controller.ts';
 import { declarationOf } from '../controller/declaration.ts';
+import { migrateStoredObjects } from '../deployment/crds/migrate.ts';
 import { DESCRIPTION_VERSION, type Description } from '../formats/description.ts';
 import { SYSTEM_NAMESPACE } from '../formats/watch-list.ts';
 import { pollUntil } from '../io/poll.ts';
@@ -9,18 +12,20 @@ import type { Connection } from '../kube/connection.ts';
 import { hasStatus } from '../kube/errors.ts';
 import type { Unstructured } from '../kube/objects.ts';
 import { resourcePath } from '../kube/paths.ts';
-import type { LocalCluster } from '../local/cluster/cluster.ts';
+import { ExternalCluster, type ServedCluster } from '../local/cluster/external/external-cluster.ts';
 import { installObjects } from '../local/cluster/install.ts';
 import { REGION } from '../local/stack/aws/account.ts';
+import { type AdmissionServerOptions, serveAdmission } from './admission-server.ts';
 import { isSaved, restoreObjects } from './restore-objects.ts';
 
 const GRANT_LIMIT_MS = 30_000;
 
 /** Installs what `outboard manifests` would print, less the forwarder, and connects as each controller. */
 export async function installControllers(
-  cluster: LocalCluster,
+  cluster: ServedCluster,
   controllers: readonly Controller[],
   extras: readonly Unstructured[],
+  admission: Pick<AdmissionServerOptions, 'signal' | 'log' | 'webhookHost'>,
 ): Promise<Map<Controller, Connection>> {
   const description: Description = {
     v: DESCRIPTION_VERSION,
@@ -28,28 +33,52 @@ export async function installControllers(
     controllers: controllers.map(declarationOf),
     forwarderScript: '',
   };
-  const objects = clusterObjects({ description, cluster: cluster.id, region: REGION, queueUrls: {} });
+  const connections = new Map<Controller, Connection>();
+  const endpoints: AdmissionEndpoints = {};
+  for (const controller of controllers.filter(webhooksOf)) {
+    const connect = async (): Promise<Connection> =>
+      connections.get(controller) ?? connectAs(cluster, controller);
+    endpoints[controller.name] = await serveAdmission({
+      ...admission,
+      controller,
+      cluster: cluster.id,
+      connect,
+    });
+  }
+  const all = clusterObjects({
+    description,
+    cluster: cluster.id,
+    region: REGION,
+    queueUrls: {},
+    endpoints,
+  }).filter(({ metadata }) => metadata.name !== FORWARDER_NAME);
+  const objects = cluster instanceof ExternalCluster ? await cluster.approve(all) : all;
+  const { client } = cluster;
   await installObjects(
-    cluster.client,
+    client,
     extras.filter((object) => !isSaved(object)),
   );
   await installObjects(
-    cluster.client,
-    objects.filter(({ metadata }) => metadata.name !== FORWARDER_NAME),
+    client,
+    objects.filter(({ webhooks }) => !webhooks),
+  );
+  await migrateStoredObjects(client, objects);
+  // Saved objects have been admitted once, under their real user.
+  await restoreObjects(client, extras.filter(isSaved));
+  await installObjects(
+    client,
+    objects.filter(({ webhooks }) => webhooks),
   );
 
-  await restoreObjects(cluster.client, extras.filter(isSaved));
-
-  const connections = new Map<Controller, Connection>();
-  for (const controller of controllers) {
-    const token = await cluster.serviceAccountToken({
-      namespace: SYSTEM_NAMESPACE,
-      name: identityOf(controller.name),
-    });
-    connections.set(controller, cluster.connect(token));
-  }
+  for (const controller of controllers) connections.set(controller, await connectAs(cluster, controller));
   for (const [controller, connection] of connections) await untilGranted(controller, connection);
   return connections;
+}
+
+async function connectAs(cluster: ServedCluster, { name }: Controller): Promise<Connection> {
+  return cluster.connect(
+    await cluster.serviceAccountToken({ namespace: SYSTEM_NAMESPACE, name: identityOf(name) }),
+  );
 }
 
 /** The authorizer learns of a binding a moment after it is stored, and here a refused first run would not retry. */

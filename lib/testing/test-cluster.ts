@@ -4,17 +4,24 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Log } from '../controller/context.ts';
 import type { Controller } from '../controller/controller.ts';
+import type { DefinedKind } from '../controller/kind.ts';
 import { pollUntil } from '../io/poll.ts';
 import { Namespace } from '../kube/builtin-kinds.ts';
 import { Client } from '../kube/client.ts';
 import {
   groupKind,
+  type KubeObject,
   type ObjectName,
   qualifiedName,
   type TypeMeta,
   type Unstructured,
 } from '../kube/objects.ts';
 import { LocalCluster } from '../local/cluster/cluster.ts';
+import {
+  ExternalCluster,
+  type ExternalClusterOptions,
+  type ServedCluster,
+} from '../local/cluster/external/external-cluster.ts';
 import { startNodeStandIn } from '../local/cluster/node-stand-in.ts';
 import { Processes } from '../local/processes.ts';
 import { logThrough } from '../runtime/running/log.ts';
@@ -24,9 +31,10 @@ import { ClockedConnection, CreationTimes } from './clocked-connection.ts';
 import { type CrashReport, type CrashScenario, checkCrashes } from './crash-check.ts';
 import { Fleet } from './fleet.ts';
 import { installControllers } from './install-controllers.ts';
+import { checkRoundTrips, type RoundTripOptions, type RoundTripReport } from './round-trips.ts';
 import { type RunRecord, Worker } from './worker.ts';
 
-export interface TestClusterOptions {
+export interface TestClusterOptions extends Partial<ExternalClusterOptions> {
   controllers: readonly Controller[];
   /** Applied first, such as the CRDs of other projects. */
   objects?: readonly Unstructured[];
@@ -59,25 +67,35 @@ export interface TestCluster extends AsyncDisposable {
   until<T>(what: string, probe: () => Promise<T | false | undefined>, options?: SettleOptions): Promise<T>;
   /** Plays a scenario once for each write, with a crash just before it and just after it, and compares the ends. */
   checkCrashes(scenario: CrashScenario): Promise<CrashReport>;
+  /** Converts objects that are generated from a kind's schemas to each other version and back. */
+  checkRoundTrips(
+    kind: DefinedKind<KubeObject, unknown>,
+    options?: RoundTripOptions,
+  ): Promise<RoundTripReport>;
   stop(): Promise<void>;
 }
 
 const CLUSTER_ID = 'local';
 const UNTIL_LIMIT_MS = 60_000;
 
-/** Starts etcd, kube-apiserver and kube-controller-manager, and installs the controllers' CRDs and RBAC. */
+/** Starts etcd, kube-apiserver and kube-controller-manager, unless given a `kubeconfig`, and installs the controllers. */
 export async function startTestCluster(options: TestClusterOptions): Promise<TestCluster> {
   const tools = await ensureTools('servers');
   const directory = mkdtempSync(join(tmpdir(), 'outboard-testing-'));
   const processes = new Processes(join(directory, 'logs'));
   const stopping = new AbortController();
+  const { kubeconfig, log, webhookHost } = options;
+  const external = kubeconfig
+    ? new ExternalCluster({ ...options, kubeconfig, id: CLUSTER_ID, tools, processes })
+    : undefined;
   const stop = async (): Promise<void> => {
+    await external?.stop();
     stopping.abort();
     await processes.stop();
     rmSync(directory, { recursive: true, force: true });
   };
 
-  try {
+  const startLocal = async (): Promise<LocalCluster> => {
     const cluster = await LocalCluster.start({
       id: CLUSTER_ID,
       directory: join(directory, 'cluster'),
@@ -90,6 +108,12 @@ export async function startTestCluster(options: TestClusterOptions): Promise<Tes
       directory: join(directory, 'pods'),
       signal: stopping.signal,
     });
+    return cluster;
+  };
+
+  try {
+    await external?.start();
+    const cluster = external ?? (await startLocal());
     const fleet = new Fleet();
     const times = new CreationTimes(() => fleet.now);
     const { connection: admin, fieldManager } = cluster.client;
@@ -98,15 +122,15 @@ export async function startTestCluster(options: TestClusterOptions): Promise<Tes
       cluster,
       options.controllers,
       options.objects ?? [],
+      { signal: stopping.signal, log, webhookHost },
     )) {
       const feed = new ChangeFeed(client, CLUSTER_ID, controller);
-      const log = options.log ?? logThrough(() => undefined);
       fleet.workers.push(
         new Worker({
           controller,
           connection: new ClockedConnection(connection, times),
           feed,
-          log,
+          log: log ?? logThrough(() => undefined),
           now: () => fleet.now,
           crashRuleFor: (key) => fleet.crashRuleFor?.(key),
         }),
@@ -120,7 +144,7 @@ export async function startTestCluster(options: TestClusterOptions): Promise<Tes
 }
 
 function testCluster(
-  cluster: LocalCluster,
+  cluster: ServedCluster,
   client: Client,
   fleet: Fleet,
   stop: () => Promise<void>,
@@ -154,6 +178,7 @@ function testCluster(
     until: (what, probe, options) =>
       pollUntil(what, () => self.settled(options).then(probe), { everyMs: 50, forMs: UNTIL_LIMIT_MS }),
     checkCrashes: (scenario) => checkCrashes(self, fleet, scenario),
+    checkRoundTrips: (kind, options) => checkRoundTrips(client, kind, options),
     stop,
     [Symbol.asyncDispose]: stop,
   };

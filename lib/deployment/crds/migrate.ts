@@ -3,10 +3,11 @@ import pLimit from 'p-limit';
 import { type Crd, isCrd, storageVersionOf } from '../../controller/versions/crds.ts';
 import { pollUntil } from '../../io/poll.ts';
 import { CustomResourceDefinition } from '../../kube/builtin-kinds.ts';
-import type { Client } from '../../kube/client.ts';
+import type { Client, JsonPatchOperation } from '../../kube/client.ts';
+import { retryingConflicts, unchanged } from '../../kube/conflicts.ts';
 import { hasStatus, messageOf } from '../../kube/errors.ts';
-import { describeObject, type KubeObject } from '../../kube/objects.ts';
-import { findCrd, kindAt } from './installed.ts';
+import { describeObject, type Kind, type KubeObject, type Unstructured } from '../../kube/objects.ts';
+import { findCrd, kindAt, managedVersionsOf } from './installed.ts';
 
 export interface Migration {
   crd: string;
@@ -19,8 +20,8 @@ const CONCURRENCY = 8;
 const SWITCH_LIMIT_MS = 60_000;
 
 /**
- * Writes each object of these CRDs again, so that the API server stores it in the current version, and then records
- * that no older version is left. It is safe to interrupt and to repeat.
+ * Writes the objects of these CRDs again, so that neither their storage nor their field managers use an older
+ * version, and then records that in the CRD. It is safe to interrupt and to repeat.
  */
 export async function migrateStoredObjects(
   client: Client,
@@ -29,38 +30,51 @@ export async function migrateStoredObjects(
   const migrations: Migration[] = [];
   for (const { metadata } of objects.filter(isCrd)) {
     const crd = await findCrd(client, metadata.name);
-    if (!crd) continue;
-    const to = storageVersionOf(crd);
-    const from = (crd.status?.storedVersions ?? []).filter((version) => version !== to);
-    if (from.length > 0)
-      migrations.push({ crd: metadata.name, from, to, objects: await migrate(client, crd) });
+    const migration = crd && crd.spec.versions.length > 1 && (await migrate(client, crd));
+    if (migration) migrations.push(migration);
   }
   return migrations;
 }
 
-async function migrate(client: Client, crd: Crd): Promise<number> {
-  const version = storageVersionOf(crd);
-  const kind = kindAt(crd, version);
+async function migrate(client: Client, crd: Crd): Promise<Migration | undefined> {
+  const to = storageVersionOf(crd);
+  const kind = kindAt(crd, to);
+  const stored = (crd.status?.storedVersions ?? []).filter((version) => version !== to);
   await untilStoring(client, crd);
-  const objects = await client.listMetadata(kind);
+  const olderOf = (object: KubeObject): string[] =>
+    [...stored, ...managedVersionsOf(object)].filter((version) => version !== to);
+  const objects = (await client.listMetadata(kind)).filter((object) => olderOf(object).length > 0);
   await pLimit(CONCURRENCY).map(objects, (object) =>
-    // An empty patch changes nothing that a client sees, and cannot undo another's write.
-    client.patch(kind, object.metadata, {}).catch((cause) => {
+    rewrite(client, kind, object).catch((cause) => {
       if (hasStatus(cause, 404) && cause.details.name) return;
       throw new Error(`cannot migrate ${describeObject(object)}: ${messageOf(cause)}`, { cause });
     }),
   );
-  // The test fails if the stored version may have changed again meanwhile.
-  await client.patch(
-    CustomResourceDefinition,
-    crd.metadata,
-    [
+  if (stored.length > 0) {
+    // The test fails if the stored version may have changed again meanwhile.
+    const patch: JsonPatchOperation[] = [
       { op: 'test', path: '/metadata/generation', value: crd.metadata.generation },
-      { op: 'replace', path: '/status/storedVersions', value: [version] },
-    ],
-    { subresource: 'status' },
-  );
-  return objects.length;
+      { op: 'replace', path: '/status/storedVersions', value: [to] },
+    ];
+    await client.patch(CustomResourceDefinition, crd.metadata, patch, { subresource: 'status' });
+  }
+  const from = [...new Set([...stored, ...objects.flatMap(olderOf)])];
+  return from.length > 0 ? { crd: crd.metadata.name, from, to, objects: objects.length } : undefined;
+}
+
+/**
+ * Any write stores the object in the current version. This one also moves its field managers there, since the API
+ * server refuses every apply to an object with a manager in a version that is gone.
+ */
+function rewrite(client: Client, kind: Kind<Unstructured>, listed: KubeObject): Promise<unknown> {
+  return retryingConflicts(async (isRetry) => {
+    const object = isRetry ? await client.get(kind, listed.metadata) : listed;
+    const managedFields = object.metadata.managedFields?.map((entry) => ({
+      ...entry,
+      apiVersion: kind.apiVersion,
+    }));
+    return client.patch(kind, object.metadata, { metadata: { ...unchanged(object), managedFields } });
+  });
 }
 
 /** For a moment after a CRD changes, the API server still writes the old version. Discovery says when that ends. */

@@ -4,7 +4,7 @@ import { counted } from '../../io/text.ts';
 import type { Client } from '../../kube/client.ts';
 import { cloneJson, sameJson } from '../../kube/json.ts';
 import { describeObject, type KubeObject } from '../../kube/objects.ts';
-import { findCrd, kindAt } from './installed.ts';
+import { findCrd, kindAt, managedVersionsOf } from './installed.ts';
 
 const MAX_SHOWN = 10;
 
@@ -42,7 +42,7 @@ async function problemsOf(client: Client, installed: Crd, next: Crd): Promise<st
     );
   }
 
-  const problems: string[] = [];
+  const problems = await managersLeftBehind(client, installed, next);
   for (const version of new Set([...stored, storageVersionOf(next)])) {
     const [before, after] = [schemaOf(installed, version), schemaOf(next, version)];
     const isServed = installed.spec.versions.some((each) => each.name === version && each.served);
@@ -57,6 +57,19 @@ async function problemsOf(client: Client, installed: Crd, next: Crd): Promise<st
     }
   }
   return problems;
+}
+
+/** The API server accepts this change, and then refuses every apply to these objects. */
+async function managersLeftBehind(client: Client, installed: Crd, next: Crd): Promise<string[]> {
+  const dropped = installed.spec.versions.map(({ name }) => name).filter((name) => !schemaOf(next, name));
+  if (dropped.length === 0) return [];
+  const objects = await client.listMetadata(kindAt(installed, storageVersionOf(installed)));
+  return objects.flatMap((object) => {
+    const used = managedVersionsOf(object).find((version) => dropped.includes(version));
+    return used
+      ? `${describeObject(object)}: a client wrote it as ${used}; run "outboard migrate" first`
+      : [];
+  });
 }
 
 /** The controller writes its status anew, and nobody chose a default. */

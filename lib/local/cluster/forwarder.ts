@@ -9,10 +9,10 @@ import { SYSTEM_NAMESPACE } from '../../formats/watch-list.ts';
 import { ConfigMap } from '../../kube/builtin-kinds.ts';
 import { freePort, LOOPBACK } from '../ports.ts';
 import type { Process, Processes } from '../processes.ts';
-import type { LocalCluster } from './cluster.ts';
+import type { ServedCluster } from './external/external-cluster.ts';
 
 export interface LocalForwarderOptions {
-  cluster: LocalCluster;
+  cluster: ServedCluster;
   processes: Processes;
   directory: string;
   environment: Record<string, string>;

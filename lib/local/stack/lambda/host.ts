@@ -9,12 +9,14 @@ import type { LocalStack, Resource } from '../template.ts';
 import { type CodeProperties, locateCode, withLocalPaths } from './code.ts';
 import { EventSource } from './event-source.ts';
 import { LocalFunction } from './function.ts';
+import { InspectedFunction } from './inspected-function.ts';
 import { FunctionLogs } from './logs.ts';
 import { PulumiStateStandIn } from './pulumi-state-stand-in.ts';
 import type { SandboxSpec } from './sandbox.ts';
 
 interface FunctionProperties extends CodeProperties {
   Role: string;
+  Description?: string;
   MemorySize?: number;
   Timeout?: number;
   Environment?: { Variables: Record<string, string> };
@@ -34,6 +36,8 @@ export interface HostOptions {
   sqs: LocalSqs;
   processes: Processes;
   directory: string;
+  /** Each controller's function listens for a debugger, on ports that count up from this one. */
+  inspectPort?: number;
 }
 
 const MAX_ENVIRONMENT_BYTES = 4096;
@@ -42,6 +46,8 @@ const MAX_ENVIRONMENT_BYTES = 4096;
 export class LambdaHost {
   readonly functions = new Map<string, LocalFunction>();
   readonly eventSources = new Map<string, EventSource>();
+  /** By their descriptions. */
+  readonly inspected = new Map<string, InspectedFunction>();
   readonly logs: FunctionLogs;
   readonly pulumiState: PulumiStateStandIn;
   readonly #options: HostOptions;
@@ -54,18 +60,14 @@ export class LambdaHost {
 
   /** Creates the template's functions, or gives the existing ones their new code and settings. */
   deploy(stack: LocalStack, assembly: Assembly): void {
-    const { gateway, sqs, processes } = this.#options;
+    const { gateway, sqs } = this.#options;
     for (const resource of stack.resources<FunctionProperties>('AWS::Lambda::Function')) {
       const spec = this.#specOf(resource, stack, assembly);
       if (!spec) continue;
       const group = resource.properties.LoggingConfig?.LogGroup ?? `/aws/lambda/${spec.name}`;
       const existing = this.functions.get(spec.name);
       if (existing) existing.recycle(spec);
-      else
-        this.functions.set(
-          spec.name,
-          new LocalFunction(spec, processes, (line) => this.logs.append(group, line)),
-        );
+      else this.functions.set(spec.name, this.#create(spec, group, resource.properties.Description));
     }
     for (const { name, properties } of stack.resources<MappingProperties>(
       'AWS::Lambda::EventSourceMapping',
@@ -87,6 +89,16 @@ export class LambdaHost {
   /** Resolves after the signal fires. */
   async poll(signal: AbortSignal): Promise<void> {
     await Promise.all(this.eventSources.values().map((source) => source.poll(signal)));
+  }
+
+  #create(spec: SandboxSpec, logGroup: string, description = spec.name): LocalFunction {
+    const { processes, inspectPort } = this.#options;
+    const onLine = (line: string): void => this.logs.append(logGroup, line);
+    if (!inspectPort || !spec.environment.OUTBOARD_QUEUE_URL)
+      return new LocalFunction(spec, processes, onLine);
+    const created = new InspectedFunction(spec, processes, onLine, inspectPort + this.inspected.size);
+    this.inspected.set(description, created);
+    return created;
   }
 
   #specOf(

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
+import { LOOPBACK } from '../../ports.ts';
 import type { Process, Processes } from '../../processes.ts';
 
 export interface SandboxSpec {
@@ -10,6 +11,8 @@ export interface SandboxSpec {
   memoryMb: number;
   timeoutSeconds: number;
   environment: Record<string, string>;
+  /** Where it listens for a debugger. It is then never frozen, or the debugger would hang. */
+  inspectPort?: number;
 }
 
 const MAIN = fileURLToPath(new URL('./sandbox-main.js', import.meta.url));
@@ -37,7 +40,11 @@ export class Sandbox {
     this.process = processes.start(
       `sandbox-${spec.name}`,
       process.execPath,
-      [...lambdaNodeFlags(spec), MAIN],
+      [
+        ...lambdaNodeFlags(spec),
+        ...(spec.inspectPort ? [`--inspect=${LOOPBACK}:${spec.inspectPort}`] : []),
+        MAIN,
+      ],
       {
         cwd: spec.codeDirectory,
         stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
@@ -73,7 +80,7 @@ export class Sandbox {
     try {
       return await this.#reply(timeoutMs);
     } finally {
-      this.process.signal('SIGSTOP');
+      if (!this.#spec.inspectPort) this.process.signal('SIGSTOP');
     }
   }
 
