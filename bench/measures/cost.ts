@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { shippedControllers } from '../../cdk/modules.ts';
+import { OUTPUTS } from '../../lib/formats/description.ts';
 import type { AwsCall } from '../../lib/local/stack/aws/gateway.ts';
 import type { LogEvent } from '../../lib/local/stack/lambda/logs.ts';
 import { synthesize } from '../../lib/local/stack/synth.ts';
@@ -106,5 +106,7 @@ async function defaultStack({
     context: {},
     processes,
   });
-  return { stack: new LocalStack(stackName, template, ''), controllers: shippedControllers().length };
+  const outputs = Object.keys(template.Outputs ?? {});
+  const { length: controllers } = outputs.filter((key) => key.startsWith(OUTPUTS.controllerPrefix));
+  return { stack: new LocalStack(stackName, template, ''), controllers };
 }

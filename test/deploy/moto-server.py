@@ -10,6 +10,7 @@ import sys
 import boto3
 from moto.cloudformation.models import ChangeSet
 from moto.core.common_models import CloudFormationModel
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication
 from moto.server import main
 
 
@@ -86,5 +87,28 @@ def apply_with_outputs(change_set, apply=ChangeSet.apply):
 
 
 ChangeSet.apply = apply_with_outputs
+
+# What `doctor --before-deploy` reads and moto lacks: an account with the usual quota, and clusters that are fit.
+FIT_CLUSTER = {
+    "status": "ACTIVE",
+    "accessConfig": {"authenticationMode": "API"},
+    "computeConfig": {"enabled": True},
+    "resourcesVpcConfig": {"endpointPublicAccess": True, "publicAccessCidrs": ["0.0.0.0/0"]},
+}
+ANSWERS = {
+    "/2016-08-19/account-settings": {"AccountLimit": {"ConcurrentExecutions": 1000}},
+    "/clusters/": {"cluster": FIT_CLUSTER},
+}
+
+
+def dispatch_with_answers(application, environ, start_response, dispatch=DomainDispatcherApplication.__call__):
+    for prefix, answer in ANSWERS.items():
+        if environ["REQUEST_METHOD"] == "GET" and environ["PATH_INFO"].startswith(prefix):
+            start_response("200 OK", [("Content-Type", "application/json")])
+            return [json.dumps(answer).encode()]
+    return dispatch(application, environ, start_response)
+
+
+DomainDispatcherApplication.__call__ = dispatch_with_answers
 
 main(sys.argv[1:])
