@@ -19,6 +19,11 @@ export function shippedControllers(): string[] {
   return folders.filter((name) => existsSync(ownModule(`functions/${name}/controller`))).sort();
 }
 
+/** A ManifestSet is of use only with several clusters, and is as strong as the administrators of them all. */
+export function defaultControllers(joinable: boolean): string[] {
+  return shippedControllers().filter((name) => joinable || name !== 'manifestset');
+}
+
 /** Finds the module behind a shipped controller's name, a path or a file URL. */
 export function locateModule(reference: string | URL): string {
   if (typeof reference === 'string' && shippedControllers().includes(reference)) {

@@ -1,17 +1,20 @@
 import { CfnResource, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import type { Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
-import { AttributeType, BillingMode, Table, TableEncryption } from 'aws-cdk-lib/aws-dynamodb';
+import { AttributeType, BillingMode, ProjectionType, Table, TableEncryption } from 'aws-cdk-lib/aws-dynamodb';
 import type { IManagedPolicy } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
-import { PARTITION_KEY, TTL_ATTRIBUTE } from '../lib/formats/table-layout.ts';
+import { KEEPER } from '../lib/formats/joined-cluster.ts';
+import { NAME_INDEX, PARTITION_KEY, TTL_ATTRIBUTE } from '../lib/formats/table-layout.ts';
 import { Fleet } from './access/fleet.ts';
+import { allowKeeping, registryTable } from './access/joining.ts';
 import { ControllerFunction } from './compute/controller-function.ts';
 import { acknowledge } from './compute/function-base.ts';
 import { Webhook } from './compute/webhook.ts';
 import { controllerAlarms } from './monitoring/alarms.ts';
 import { createDashboard } from './monitoring/dashboard.ts';
-import { addOutputs } from './outputs.ts';
+import { blindForwarderAlarm, joinedClusterAlarms } from './monitoring/forwarders.ts';
+import { addOutputs, descriptionAsset } from './outputs.ts';
 import { type OutboardProps, resolveProps } from './settings/props.ts';
 
 const MAX_STACK_RESOURCES = 500;
@@ -19,6 +22,8 @@ const MAX_STACK_RESOURCES = 500;
 /** A deployment of Outboard: the table, each controller's queues and function, and what surrounds them. */
 export class Outboard extends Construct {
   readonly table: Table;
+  /** The table of joined clusters, if `joinable` is set. */
+  readonly registry?: Table;
   readonly controllers: ReadonlyMap<string, ControllerFunction>;
   readonly webhook?: Webhook;
   /** Attach it to whatever identity a forwarder runs as. It may send to the queues, and nothing else. */
@@ -39,6 +44,7 @@ export class Outboard extends Construct {
       dashboard,
       webhook,
       shared,
+      joinable,
     } = resolveProps(this, props);
 
     const table = new Table(this, 'Table', {
@@ -49,20 +55,45 @@ export class Outboard extends Construct {
       removalPolicy: RemovalPolicy.DESTROY,
     });
     acknowledge(table, 'DDB3', "It holds leases and caches, which the forwarders' next start rebuilds.");
+    table.addGlobalSecondaryIndex({
+      indexName: NAME_INDEX,
+      partitionKey: { name: 'v', type: AttributeType.NUMBER },
+      sortKey: { name: PARTITION_KEY, type: AttributeType.STRING },
+      projectionType: ProjectionType.KEYS_ONLY,
+    });
     this.table = table;
+    const registry = joinable ? registryTable(this) : undefined;
+    this.registry = registry;
 
     const controllers = wanted.map(
       (each) =>
-        new ControllerFunction(this, each.controller.name, { ...each, ...shared, table, clusters, network }),
+        new ControllerFunction(this, each.controller.name, {
+          ...each,
+          ...shared,
+          table,
+          registry,
+          clusters,
+          network,
+        }),
     );
     this.controllers = new Map(controllers.map((each) => [each.controller.name, each]));
     const ids = clusters.map((cluster) => cluster.id);
     this.webhook =
-      webhook && new Webhook(this, 'Webhook', { ...webhook, ...shared, controllers, clusters: ids });
-    const fleet = new Fleet(this, 'Fleet', { clusters, controllers, network });
+      webhook &&
+      new Webhook(this, 'Webhook', { ...webhook, ...shared, controllers, clusters: ids, joinable });
+    const fleet = new Fleet(this, 'Fleet', { clusters, controllers, network, joinable });
     this.forwarderPolicy = fleet.forwarderPolicy;
 
-    this.alarms = [...controllers.flatMap(controllerAlarms), ...fleet.alarms];
+    const description = descriptionAsset(this, clusters);
+    const keeper = joinable ? this.controller(KEEPER) : undefined;
+    if (keeper) allowKeeping(keeper, { table, description, controllers });
+
+    this.alarms = [
+      ...controllers.flatMap(controllerAlarms),
+      blindForwarderAlarm(this),
+      ...(keeper ? joinedClusterAlarms(keeper) : []),
+      ...fleet.alarms,
+    ];
     if (alarmTopic) {
       for (const alarm of this.alarms) {
         alarm.addAlarmAction(new SnsAction(alarmTopic));
@@ -72,7 +103,7 @@ export class Outboard extends Construct {
     const alarms = this.alarms.filter((alarm) => Stack.of(alarm) === stack);
     if (dashboard) this.#dashboard = createDashboard(this, { controllers, clusters: ids, alarms });
 
-    addOutputs(this, fleet, clusters, this.#dashboard);
+    addOutputs(this, fleet, description, this.#dashboard);
     this.#checkSize();
   }
 

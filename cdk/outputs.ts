@@ -6,9 +6,11 @@ import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import { declarationOf } from '../lib/controller/declaration.ts';
 import { distinctCrds } from '../lib/controller/versions/crds.ts';
 import { DESCRIPTION_VERSION, type Description, OUTPUTS } from '../lib/formats/description.ts';
+import { NAME_INDEX } from '../lib/formats/table-layout.ts';
 import type { Fleet } from './access/fleet.ts';
 import { bundleForConfigMap } from './compute/bundle.ts';
 import { scratchPath } from './compute/function-base.ts';
+import { installDigest } from './in-cluster/digest.ts';
 import { ownModule } from './modules.ts';
 import type { Outboard } from './outboard.ts';
 import type { Cluster } from './settings/clusters.ts';
@@ -17,14 +19,16 @@ import type { Cluster } from './settings/clusters.ts';
 export function addOutputs(
   outboard: Outboard,
   fleet: Fleet,
-  clusters: readonly Cluster[],
+  description: Asset,
   dashboard?: Dashboard,
 ): void {
   const output = (key: string, value: string | undefined): void => {
     if (value !== undefined) new CfnOutput(outboard, key, { key, value });
   };
   output(OUTPUTS.table, outboard.table.tableName);
-  output(OUTPUTS.description, descriptionAsset(outboard, clusters).s3ObjectUrl);
+  output(OUTPUTS.description, description.s3ObjectUrl);
+  output(OUTPUTS.nameIndex, NAME_INDEX);
+  output(OUTPUTS.registry, outboard.registry?.tableName);
   output(OUTPUTS.dashboard, dashboard?.dashboardName);
   output(OUTPUTS.webhookUrl, outboard.webhook?.url);
   output(OUTPUTS.webhookSecret, outboard.webhook?.secret.secretArn);
@@ -39,15 +43,20 @@ export function addOutputs(
   }
 }
 
-function descriptionAsset(outboard: Outboard, clusters: readonly Cluster[]): Asset {
+/** Also tells each function the description's digest. */
+export function descriptionAsset(outboard: Outboard, clusters: readonly Cluster[]): Asset {
   const description: Description = {
     v: DESCRIPTION_VERSION,
+    joinable: outboard.registry && true,
     clusters: clusters.map(({ securityGroupId: _id, ...described }) => described),
     controllers: [...outboard.controllers.values()].map(({ controller }) => declarationOf(controller)),
     forwarderScript: bundleForConfigMap(ownModule('lib/forwarder/main')),
   };
   // Two controllers that define one kind differently fail here, and not first in a cluster.
   distinctCrds(description.controllers);
+  description.digest = installDigest(description);
+  for (const each of outboard.controllers.values())
+    each.function.addEnvironment('OUTBOARD_DIGEST', description.digest);
   const path = `${scratchPath(outboard, 'description')}.json`;
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, JSON.stringify(description));

@@ -16,6 +16,7 @@ export {
   type Refusals,
 } from './controller/admission/admit.ts';
 export { type BuiltinType, type BuiltinTypeName, builtinSchema } from './controller/builtin-schema.ts';
+export type { Clusters } from './controller/clusters.ts';
 export {
   type ConditionUpdate,
   findCondition,
@@ -51,6 +52,7 @@ export type {
   VersionOptions,
   Versions,
 } from './controller/versions/versions.ts';
+export type { ClusterInfo, Placement } from './formats/placement.ts';
 export type { AnnotationFilter } from './formats/routes.ts';
 export { readCapped } from './io/streams.ts';
 export * from './kube/builtin-kinds.ts';

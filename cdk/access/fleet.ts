@@ -24,6 +24,7 @@ export interface FleetProps {
   readonly clusters: readonly Cluster[];
   readonly controllers: readonly ControllerFunction[];
   readonly network?: Network;
+  readonly joinable?: boolean;
 }
 
 /** An alarm can move between stacks with no harm, so these overflow with no `group`. */
@@ -52,7 +53,7 @@ export class Fleet extends Construct {
       description: "Lets Outboard's forwarder send events",
       statements: [new PolicyStatement({ actions: ['sqs:SendMessage'], resources })],
     });
-    if (clusters.some(({ eks, oidcProviderArn }) => eks && !oidcProviderArn))
+    if (props.joinable || clusters.some(({ eks, oidcProviderArn }) => eks && !oidcProviderArn))
       this.podIdentityRole = this.#podIdentityRole();
 
     for (const cluster of clusters) {

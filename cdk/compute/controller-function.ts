@@ -11,7 +11,9 @@ import type { Controller } from '../../lib/controller/controller.ts';
 import { resolveSettings, type Settings, type SettingsOptions } from '../../lib/controller/settings.ts';
 import type { ClusterConfig } from '../../lib/formats/cluster-config.ts';
 import type { ControllerOutput } from '../../lib/formats/description.ts';
+import type { Placement } from '../../lib/formats/placement.ts';
 import { allowClusters } from '../access/cluster-grants.ts';
+import { allowJoinedClusters } from '../access/joining.ts';
 import { allowNetworkInterfaces, type Network } from '../access/network.ts';
 import { defaultExportOf, locateModule } from '../modules.ts';
 import { AdmissionFunction } from './admission.ts';
@@ -23,6 +25,8 @@ import { allow, functionBase, type SharedFunctionProps, scratchPath } from './fu
 export interface ControllerProps extends Readonly<SettingsOptions> {
   /** A shipped controller's name, or the path or URL of a module whose default export is a controller. */
   readonly controller: string | URL;
+  /** The clusters in which it runs. @default as it declares */
+  readonly runsIn?: Placement;
   /** @default none beyond Outboard's own */
   readonly environment?: Record<string, string>;
 }
@@ -48,6 +52,7 @@ export interface ControllerFunctionProps extends Omit<ControllerProps, 'controll
   readonly controller: Controller;
   readonly entry: string;
   readonly table: ITable;
+  readonly registry?: ITable;
   readonly clusters: readonly ClusterConfig[];
   readonly network?: Network;
 }
@@ -111,6 +116,7 @@ export class ControllerFunction extends Construct {
         ...props.environment,
         OUTBOARD_STACK: Stack.of(this).stackName,
         OUTBOARD_TABLE: table.tableName,
+        ...(props.registry && { OUTBOARD_CLUSTER_TABLE: props.registry.tableName }),
         OUTBOARD_QUEUE_URL: this.queue.queueUrl,
         OUTBOARD_DEAD_LETTER_URL: this.deadLetterQueue.queueUrl,
       },
@@ -175,7 +181,7 @@ export class ControllerFunction extends Construct {
     };
   }
 
-  #grant({ controller, table, clusters, network }: ControllerFunctionProps): void {
+  #grant({ controller, table, registry, clusters, network }: ControllerFunctionProps): void {
     const { role } = this;
     const consume = [
       'sqs:ReceiveMessage',
@@ -191,6 +197,7 @@ export class ControllerFunction extends Construct {
       'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': [`${controller.name}#*`] },
     });
     allowClusters(role, controller.name, clusters);
+    if (registry) allowJoinedClusters(this, registry);
     if (network) allowNetworkInterfaces(role);
     for (const { actions, resources } of controller.options.aws ?? []) allow(role, actions, resources);
   }
@@ -212,9 +219,20 @@ function entryPoint(
   settings: Settings,
   clusters: readonly ClusterConfig[],
 ): string {
-  const configs = JSON.stringify(clusters, ['id', 'eks', 'name', 'region', 'kubeconfigSecretPrefix']);
+  const configs = JSON.stringify(
+    clusters.map(({ id, labels, eks, kubeconfigSecretPrefix }) => ({
+      id,
+      labels,
+      eks,
+      kubeconfigSecretPrefix,
+    })),
+  );
+  const options = `{ ...controller.options, clusters: ${JSON.stringify(controller.options.clusters)} }`;
   return [
     `import controller from ${JSON.stringify(entry)};`,
-    handlerSource(controller, `{ ...controller, settings: ${JSON.stringify(settings)} }, ${configs}`),
+    handlerSource(
+      controller,
+      `{ ...controller, options: ${options}, settings: ${JSON.stringify(settings)} }, ${configs}`,
+    ),
   ].join('\n');
 }

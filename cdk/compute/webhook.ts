@@ -20,6 +20,7 @@ export interface WebhookProps {
 interface WebhookFunctionProps extends WebhookProps, SharedFunctionProps {
   readonly controllers: readonly ControllerFunction[];
   readonly clusters: readonly string[];
+  readonly joinable: boolean;
 }
 
 /** A queue's URL takes up to 140 bytes of the 4 KB of environment. */
@@ -33,7 +34,7 @@ export class Webhook extends Construct {
 
   constructor(scope: Construct, id: string, props: WebhookFunctionProps) {
     super(scope, id);
-    const { controllers, clusters, reservedConcurrency } = props;
+    const { controllers, reservedConcurrency } = props;
     if (controllers.length > MAX_CONTROLLERS) {
       throw new Error(
         `the webhook serves at most ${MAX_CONTROLLERS} controllers, not ${controllers.length}; set webhook to false`,
@@ -55,7 +56,7 @@ export class Webhook extends Construct {
     );
 
     const bundle = scratchPath(this, 'bundle');
-    bundleFunction(entryPoint(controllers, clusters), bundle);
+    bundleFunction(entryPoint(props), bundle);
     this.function = new lambda.Function(this, 'Function', {
       ...base,
       description: 'Outboard webhook',
@@ -74,12 +75,12 @@ export class Webhook extends Construct {
   }
 }
 
-function entryPoint(functions: readonly ControllerFunction[], clusters: readonly string[]): string {
+function entryPoint({ controllers: functions, clusters, joinable }: WebhookFunctionProps): string {
   const controllers = functions.map(({ controller: { name, kinds } }) => ({
     name,
     kinds: kinds.map((kind) => ({ kind: groupKind(kind), namespaced: kind.namespaced })),
   }));
-  const targets: WebhookTargets = { clusters, controllers };
+  const targets: WebhookTargets = { clusters, controllers, joinable };
   return [
     `import { createHandler } from ${JSON.stringify(ownModule('functions/webhook/handler'))};`,
     `export const handler = createHandler(${JSON.stringify(targets)});`,

@@ -3,10 +3,12 @@ import { distinctCrds } from '../../lib/controller/versions/crds.ts';
 import type { Declaration } from '../../lib/formats/declaration.ts';
 import { type Description, forwarderRoleName } from '../../lib/formats/description.ts';
 import { CONFIG_VERSION, type ForwarderConfig } from '../../lib/formats/forwarder-config.ts';
+import { KEEPER } from '../../lib/formats/joined-cluster.ts';
 import { SYSTEM_NAMESPACE, WATCH_LIST_LABEL, watchListName } from '../../lib/formats/watch-list.ts';
 import { groupOf, type Unstructured } from '../../lib/kube/objects.ts';
 import { flowSchema } from './flow-schema.ts';
 import { FORWARDER_NAME, forwarderObjects } from './forwarder-objects.ts';
+import { placedIn } from './placement.ts';
 import { type AdmissionEndpoints, webhookConfigurations, withConversionUrl } from './webhook-objects.ts';
 
 export interface ClusterObjectsOptions {
@@ -41,17 +43,21 @@ export function clusterObjects({
   stackName = '',
   image,
 }: ClusterObjectsOptions): Unstructured[] {
-  const { controllers, clusters, forwarderScript } = description;
+  const { clusters, forwarderScript, digest, joinable } = description;
   const described = clusters.find(({ id }) => id === cluster);
   if (!described) {
     throw new Error(
       `cluster "${cluster}" is not in this deployment; it has: ${clusters.map(({ id }) => id).join(', ')}`,
     );
   }
+  const { joined } = described;
+  const controllers = placedIn(description, described);
+  const crds = joined?.noCrds ? [] : distinctCrds(controllers);
   const config: ForwarderConfig = {
     v: CONFIG_VERSION,
     cluster,
-    soleCluster: clusters.length === 1,
+    soleCluster: clusters.length === 1 && !joinable,
+    digest,
     controllers: controllers.map(({ name, routes, dynamic }) => ({
       name,
       queueUrl: queueUrls[name] ?? '',
@@ -61,26 +67,44 @@ export function clusterObjects({
     })),
   };
   // A role is in the account of the provider that it trusts.
-  const roleArn = described.oidcProviderArn?.replace(
-    /:oidc-provider\/.*/,
-    `:role/${forwarderRoleName(stackName, region, cluster)}`,
-  );
+  const roleArn =
+    joined?.forwarderRole ??
+    described.oidcProviderArn?.replace(
+      /:oidc-provider\/.*/,
+      `:role/${forwarderRoleName(stackName, region, cluster)}`,
+    );
   const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
   return [
     { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SYSTEM_NAMESPACE, labels } },
-    ...distinctCrds(controllers).map((crd) => withConversionUrl(crd, controllers, endpoints)),
+    ...crds.map((crd) => withConversionUrl(crd, controllers, endpoints)),
     ...controllers.flatMap(({ name, rules }) => accessObjects(identityOf(name), rules, { asGroup: true })),
+    ...(joined?.selfUpdate ? [selfUpdateBinding()] : []),
     ...(described.eks ? [flowSchema(controllers.map(({ name }) => identityOf(name)))] : []),
     ...controllers.filter(({ dynamic }) => dynamic.length > 0).map(watchList),
     ...webhookConfigurations(controllers, endpoints),
     ...accessObjects(FORWARDER_NAME, forwarderRules(controllers), { asGroup: false }),
     ...forwarderObjects(config, forwarderScript, region, {
-      image,
+      image: image ?? joined?.image,
       roleArn,
       usesKeys: !roleArn && !described.eks,
       openShift: described.openShift,
     }),
   ];
+}
+
+/** Whoever may write RBAC may grant itself anything, so a narrower role would only look safer. */
+function selfUpdateBinding(): Unstructured {
+  const name = identityOf(KEEPER);
+  return {
+    apiVersion: `${RBAC_GROUP}/v1`,
+    kind: 'ClusterRoleBinding',
+    metadata: { name: 'outboard-self-update' },
+    subjects: [
+      { kind: 'ServiceAccount', name, namespace: SYSTEM_NAMESPACE },
+      { kind: 'Group', name, apiGroup: RBAC_GROUP },
+    ],
+    roleRef: { apiGroup: RBAC_GROUP, kind: 'ClusterRole', name: 'cluster-admin' },
+  };
 }
 
 /** It has no `data`, so applying it again keeps what the controller registered. */

@@ -30,6 +30,8 @@ export interface ClusterProps {
    * @default `id`
    */
   readonly originalId?: string;
+  /** What controllers and ManifestSets select it by. @default none */
+  readonly labels?: Record<string, string>;
   /** Reach the cluster by EKS IAM authentication. */
   readonly eks?: EksProps;
   /**
@@ -70,6 +72,7 @@ const text = (pattern: RegExp, rule: string): z.ZodType<string> =>
 const clusterSchema = z.strictObject({
   id: text(CLUSTER_ID, NAME_RULE),
   originalId: text(CLUSTER_ID, NAME_RULE).optional(),
+  labels: z.record(text(/./, 'is empty'), text(/^/, '')).optional(),
   eks: z
     .strictObject({
       name: text(/^[0-9A-Za-z][-\w]{0,99}$/, "must be the cluster's name, not its ARN"),

@@ -14,6 +14,7 @@ const CONTEXT_NAMES = [
   'tracing',
   'logRetentionDays',
   'webhook',
+  'joinable',
 ] as const;
 
 export type ContextName = (typeof CONTEXT_NAMES)[number];

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Controller } from '../../lib/controller/controller.ts';
+import { CLUSTER_ID } from '../../lib/formats/message.ts';
 import type { ControllerProps } from '../compute/controller-function.ts';
 import { loadController, locateModule } from '../modules.ts';
 import { checked } from './check.ts';
@@ -17,6 +18,16 @@ const controllerSchema = z.strictObject({
     (value) => typeof value === 'string' || value instanceof URL,
     "must be a shipped controller's name, or a module's path",
   ),
+  runsIn: z
+    .union(
+      [
+        z.literal('hub'),
+        z.array(z.string().regex(CLUSTER_ID)).min(1),
+        z.strictObject({ matchLabels: z.record(z.string(), z.string()) }),
+      ],
+      'must be "hub", a list of ids, or {"matchLabels":{…}}',
+    )
+    .optional(),
   environment: z.record(z.string(), z.string()).optional(),
   backoff: z.strictObject({ initialSeconds: number, maxSeconds: number, deadLetterAfter: number }).optional(),
   timeoutSeconds: number,
@@ -38,7 +49,9 @@ export function loadControllers(entries: readonly unknown[]): LoadedController[]
       '"manifest" or {"controller":"manifest","memoryMb":1024}',
     );
     const entry = locateModule(options.controller);
-    const controller = loadController(entry);
+    const declared = loadController(entry);
+    const clusters = options.runsIn ?? declared.options.clusters;
+    const controller = { ...declared, options: { ...declared.options, clusters } };
     if (loaded.has(controller.name))
       throw new Error(`two controllers are named "${controller.name}"; list it once, or rename one`);
     loaded.set(controller.name, { ...options, controller, entry });

@@ -7,7 +7,7 @@ import { type Network, type NetworkProps, resolveNetwork } from '../access/netwo
 import type { ControllerProps } from '../compute/controller-function.ts';
 import type { SharedFunctionProps } from '../compute/function-base.ts';
 import type { WebhookProps } from '../compute/webhook.ts';
-import { shippedControllers } from '../modules.ts';
+import { defaultControllers, ownModule } from '../modules.ts';
 import { checked } from './check.ts';
 import { type Cluster, type ClusterProps, resolveClusters } from './clusters.ts';
 import { fromContext, listFromContext } from './context.ts';
@@ -17,7 +17,7 @@ import { answerListing } from './listing.ts';
 export interface OutboardProps extends NetworkProps, SharedFunctionProps {
   /**
    * Shipped controllers by name, and your own by the path or URL of their module.
-   * @default context `outboard:controllers`, or else every shipped controller
+   * @default context `outboard:controllers`, or else the shipped ones, with `manifestset` only if `joinable`
    */
   readonly controllers?: readonly (string | URL | ControllerProps)[];
   /**
@@ -35,6 +35,11 @@ export interface OutboardProps extends NetworkProps, SharedFunctionProps {
    * @default context `outboard:dashboard`, or else true
    */
   readonly dashboard?: boolean;
+  /**
+   * Lets clusters join with no deploy. It widens the controllers' IAM from named clusters to a pattern.
+   * @default context `outboard:joinable`, or else false
+   */
+  readonly joinable?: boolean;
   /** @default context `outboard:webhook`, or else true */
   readonly webhook?: boolean | WebhookProps;
 }
@@ -47,6 +52,7 @@ export interface ResolvedProps {
   dashboard: boolean;
   webhook?: WebhookProps;
   shared: SharedFunctionProps;
+  joinable: boolean;
 }
 
 const TOPIC_ARN = /^arn:aws[-a-z]*:sns:[-a-z0-9]+:\d{12}:[-\w]{1,256}$/;
@@ -54,8 +60,15 @@ const RETENTION_DAYS = Object.values(RetentionDays).filter((days) => typeof days
 
 /** Fills in props from context and defaults, and refuses wrong ones before anything is bundled. */
 export function resolveProps(scope: Construct, props: OutboardProps): ResolvedProps {
+  const joinable = checked(
+    'joinable',
+    z.boolean(),
+    props.joinable ?? fromContext(scope, 'joinable') ?? false,
+    'true',
+  );
+  const named = props.controllers ?? listFromContext(scope, 'controllers') ?? defaultControllers(joinable);
   const controllers = loadControllers(
-    props.controllers ?? listFromContext(scope, 'controllers') ?? shippedControllers(),
+    joinable ? [...named, ownModule('lib/deployment/fleet/keeper/controller')] : named,
   );
   answerListing(scope, controllers);
   const tracing = props.tracing ?? fromContext(scope, 'tracing');
@@ -75,6 +88,7 @@ export function resolveProps(scope: Construct, props: OutboardProps): ResolvedPr
       logRetention: props.logRetention ?? retentionFromContext(scope),
     },
     controllers,
+    joinable,
   };
 }
 

@@ -12,7 +12,6 @@ export function awsCredentials(
 ): ClusterCredentials {
   const clusters = new Map(configs.map((cluster) => [cluster.id, cluster]));
   return {
-    has: (id) => clusters.has(id),
     async accessTo(id, wasStale) {
       const cluster = clusters.get(id);
       if (!cluster) throw new Error(`cluster "${id}" is not part of this deployment`);

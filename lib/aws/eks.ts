@@ -29,24 +29,34 @@ const clients = new Map<string | undefined, EKSClient>();
  * `wasStale` says that the last access stopped working, as it does when a cluster is made again under its name.
  */
 export async function eksAccess(cluster: EksCluster, cache: Cache, wasStale = false): Promise<ClusterAccess> {
-  const eks = clients.get(cluster.region) ?? new EKSClient({ ...AWS_CLIENT_OPTIONS, region: cluster.region });
-  clients.set(cluster.region, eks);
-
   const cacheKey = `eks/${cluster.region ?? ''}/${cluster.name}`;
   let endpoint = await cache.get<Endpoint>(cacheKey);
   if (!endpoint || (wasStale && Date.now() - (endpoint.describedAt ?? 0) > REDESCRIBE_MS)) {
-    endpoint = await describe(eks, cluster.name);
+    endpoint = await describe(clientFor(cluster), cluster.name);
     await cache.set(cacheKey, endpoint, ENDPOINT_TTL_SECONDS);
   }
 
+  return { server: endpoint.server, ca: endpoint.ca, token: eksTokens(cluster) };
+}
+
+/** Signs tokens as the caller's own IAM identity, which takes no call to AWS. */
+export function eksTokens(cluster: EksCluster): () => Promise<string> {
   let current: { token: string; renewAt: number } | undefined;
-  const token = async (): Promise<string> => {
+  return async () => {
     if (!current || current.renewAt < Date.now()) {
-      current = { token: await presignToken(eks, cluster.name), renewAt: Date.now() + TOKEN_REUSE_MS };
+      current = {
+        token: await presignToken(clientFor(cluster), cluster.name),
+        renewAt: Date.now() + TOKEN_REUSE_MS,
+      };
     }
     return current.token;
   };
-  return { server: endpoint.server, ca: endpoint.ca, token };
+}
+
+function clientFor({ region }: EksCluster): EKSClient {
+  const client = clients.get(region) ?? new EKSClient({ ...AWS_CLIENT_OPTIONS, region });
+  clients.set(region, client);
+  return client;
 }
 
 async function describe(eks: EKSClient, name: string): Promise<Endpoint> {

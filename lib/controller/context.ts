@@ -1,6 +1,7 @@
 import type { Cache } from '../kube/cache.ts';
 import type { Client } from '../kube/client.ts';
 import type { Draft, Kind, KubeObject, ObjectName } from '../kube/objects.ts';
+import type { Clusters } from './clusters.ts';
 import type { ConditionUpdate } from './conditions.ts';
 
 export type LogFields = Record<string, unknown>;
@@ -15,6 +16,8 @@ export interface Log {
 /** An object to reconcile. `kind` is needed only by a controller that is `for` several. */
 export interface Target extends ObjectName {
   kind?: Kind<KubeObject, unknown>;
+  /** @default the cluster of the change */
+  cluster?: string;
 }
 
 /** What every run has, whether or not its object exists. */
@@ -23,6 +26,7 @@ export interface RunContext {
   readonly cluster: string;
   /** That cluster's API, as this controller's own identity. It refuses calls once `signal` has fired. */
   readonly client: Client;
+  readonly clusters: Clusters;
   readonly log: Log;
   /** Fires at `deadline`, and when the run ends. Pass it to every outside call. */
   readonly signal: AbortSignal;

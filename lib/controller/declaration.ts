@@ -21,6 +21,10 @@ export function declarationOf(controller: Controller): Declaration {
     name,
     crds,
     rules: rulesOf(controller),
+    clusters: options.clusters,
+    followsClusters: options.followsClusters,
+    finalizer: options.finalizer,
+    fieldManager: options.fieldManager,
     webhooks: webhooksOf(controller),
     ...routingOf(controller),
   };
@@ -42,7 +46,12 @@ export function routingOf(controller: Controller): Routing {
     ),
     ...owned.map((entry): Route => ({ type: 'owns', ...ownerRoute(entry), kind: plain(entry.kind) })),
     ...watches.map(
-      (entry): Route => ({ type: 'watches', kind: plain(entry.kind), ...filterOf(entry, ['any']) }),
+      (entry): Route => ({
+        type: 'watches',
+        kind: plain(entry.kind),
+        everywhere: entry.everywhere,
+        ...filterOf(entry, ['any']),
+      }),
     ),
     ...referred
       .values()

@@ -84,7 +84,7 @@ export class Deployment {
     throw new Error(`stack ${this.stackName} has no controller "${name}"; it has: ${names}`);
   }
 
-  /** The declarations that were deployed, which may be older than the code at hand. */
+  /** The declarations that were deployed, which may be older than the code at hand, and every cluster. */
   async describe(): Promise<Description> {
     const { GetObjectCommand, S3Client } = await import('@aws-sdk/client-s3');
     const { hostname: Bucket, pathname } = new URL(this.outputs[OUTPUTS.description] ?? '');
@@ -94,6 +94,10 @@ export class Deployment {
     const description: Description = JSON.parse((await Body?.transformToString()) ?? '{}');
     if (description.v !== DESCRIPTION_VERSION)
       throw new Error(`stack ${this.stackName} comes from a newer Outboard; upgrade this one`);
-    return description;
+    if (!description.joinable) return description;
+    const declared = description.clusters;
+    const joined = await (await import('./fleet/registry.ts')).registryOf(this).list();
+    const others = joined.filter(({ id }) => !declared.some((cluster) => cluster.id === id));
+    return { ...description, clusters: [...declared, ...others] };
   }
 }

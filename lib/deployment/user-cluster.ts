@@ -45,6 +45,7 @@ export async function userAccess(context: string | undefined): Promise<ClusterAc
     server: cluster?.server ?? '',
     serverName: cluster?.tlsServerName,
     skipTlsVerify: cluster?.skipTLSVerify,
+    proxy: cluster?.proxyUrl,
     ca: options.ca?.toString(),
     cert: options.cert?.toString(),
     key: options.key?.toString(),

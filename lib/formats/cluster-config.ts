@@ -1,5 +1,5 @@
 /** How functions reach a cluster. The list is part of each bundle, since an environment holds only 4 KB. */
-export type ClusterConfig = { id: string } & (
+export type ClusterConfig = { id: string; labels?: Record<string, string> } & (
   | { eks: { name: string; region?: string }; kubeconfigSecretPrefix?: undefined }
   | { eks?: undefined; kubeconfigSecretPrefix: string }
 );

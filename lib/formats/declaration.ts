@@ -1,3 +1,4 @@
+import type { Placement } from './placement.ts';
 import type { Route, Routing } from './routes.ts';
 
 export interface PolicyRule {
@@ -31,6 +32,11 @@ export interface Declaration extends Routing {
   name: string;
   crds: { apiVersion: string; kind: string; metadata: { name: string }; [field: string]: unknown }[];
   rules: PolicyRule[];
+  clusters?: Placement;
+  followsClusters?: boolean;
+  /** These two are set only where they are not the defaults. */
+  finalizer?: string;
+  fieldManager?: string;
   /** Present if it has an admission function, and empty if that only converts. */
   webhooks?: AdmissionRule[];
 }

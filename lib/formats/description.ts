@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { ClusterConfig } from './cluster-config.ts';
 import type { Declaration } from './declaration.ts';
+import type { Joining } from './joined-cluster.ts';
 
 // What a stack says of itself, so that a command needs only its name. This module loads no CDK.
 
@@ -8,6 +9,10 @@ export const DESCRIPTION_VERSION = 1;
 
 export const OUTPUTS = {
   table: 'OutboardTable',
+  /** The table's index of item names. */
+  nameIndex: 'OutboardNameIndex',
+  /** The table of joined clusters, if the stack is joinable. */
+  registry: 'OutboardRegistry',
   /** The `s3://` URL of the `Description`. */
   description: 'OutboardDescription',
   /** Followed by the controller's name; the value is a `ControllerOutput` in JSON. */
@@ -45,6 +50,8 @@ export type DescribedCluster = ClusterConfig & {
   originalId?: string;
   group?: string;
   openShift?: boolean;
+  /** Set if it has joined, and is not declared in the CDK app. */
+  joined?: Joining;
 };
 
 /** The name of a cluster's web identity role. It is derived, since a stack has room for only 200 outputs. */
@@ -59,4 +66,8 @@ export interface Description {
   clusters: DescribedCluster[];
   controllers: Declaration[];
   forwarderScript: string;
+  /** Of what clusters must have installed. One whose heartbeats carry another is behind. */
+  digest?: string;
+  /** Clusters may join. As stored, `clusters` holds only the declared ones, of which the first is the hub. */
+  joinable?: boolean;
 }

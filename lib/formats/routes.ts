@@ -48,7 +48,7 @@ export type Route = RouteBase & {
 } /** `references`: its objects list what they refer to in an annotation. */ & (
     | { type: 'for'; references?: true }
     /** `references`: a change wakes the objects that list it, and is not mapped. */
-    | { type: 'watches'; references?: true }
+    | { type: 'watches'; references?: true; everywhere?: boolean }
     | { type: 'owns'; by: OwnerLink }
   );
 

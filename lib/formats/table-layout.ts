@@ -7,9 +7,18 @@ export const ITEM_VERSION = 1;
 export const PARTITION_KEY = 'pk';
 /** Epoch seconds. */
 export const TTL_ATTRIBUTE = 'expiresAt';
+/**
+ * Lists items by the start of their partition key. It is keyed on `v`, which every item has always had and which
+ * never changes, so it needs no migration and costs a write only when an item is made or expires.
+ */
+export const NAME_INDEX = 'names';
 
 export function keyPartition(controller: string, key: Key): string {
   return `${controller}#key#${keyId(key)}`;
+}
+
+export function keyPartitionPrefix(controller: string, cluster?: string): string {
+  return `${controller}#key#${cluster ? `${cluster}/` : ''}`;
 }
 
 export function parseKeyPartition(partition: string): { controller: string; key: Key } | undefined {
@@ -23,4 +32,9 @@ export function cachePartition(controller: string, id: string): string {
 
 export function heartbeatPartition(controller: string, cluster: string): string {
   return `${controller}#heartbeat#${cluster}`;
+}
+
+/** Its `clusters` is the set in which the controller is paused. */
+export function pausePartition(controller: string): string {
+  return `${controller}#paused`;
 }

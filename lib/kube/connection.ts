@@ -12,6 +12,8 @@ export interface ClusterAccess {
   ca?: string;
   serverName?: string;
   skipTlsVerify?: boolean;
+  /** An HTTP proxy, through which TLS is tunnelled. */
+  proxy?: string;
   cert?: string;
   key?: string;
   /** Called for each request, so it can renew. */
@@ -64,6 +66,7 @@ export class Connection {
       secureContext: createSecureContext({ ca, cert, key }),
       rejectUnauthorized: !skipTlsVerify,
       ...(serverName && { servername: serverName }),
+      ...(access.proxy && { proxyEnv: { HTTPS_PROXY: access.proxy } }),
     };
     this.#requests = new Agent({ ...tls, keepAlive: true, maxSockets: MAX_SOCKETS });
     this.#requests.on('free', (socket) => this.#idleSince.set(socket, Date.now()));
@@ -84,6 +87,11 @@ export class Connection {
   /** Like `send`, for a response that the caller reads as it arrives. */
   stream(call: ApiRequest): Promise<IncomingMessage> {
     return this.#respond(call, this.#streams);
+  }
+
+  /** Undoes `close`. The TLS session was kept, so the next handshake is a short one. */
+  reopen(): void {
+    this.#requests.maxFreeSockets = MAX_SOCKETS;
   }
 
   /** Closes idle sockets. Requests in flight go on. */

@@ -15,6 +15,7 @@ import { installObjects } from './cluster/install.ts';
 import { kubeconfigOf } from './cluster/kubeconfig.ts';
 import { startNodeStandIn } from './cluster/node-stand-in.ts';
 import { LocalRegistry } from './cluster/registry.ts';
+import { SpareForwarder } from './cluster/spare-forwarder.ts';
 import { LocalDashboard } from './dashboard/server.ts';
 import { Processes } from './processes.ts';
 import { REGION } from './stack/aws/account.ts';
@@ -34,6 +35,8 @@ export interface RuntimeOptions {
   projectDirectory: string;
   /** @default 1 */
   clusters?: number;
+  /** How many more clusters to start that have not joined. Any makes the stack joinable. @default 0 */
+  spare?: number;
   /** CDK context, over that of `cdk.json`. */
   context?: Record<string, unknown>;
   forwarderEnvironment?: Record<string, string>;
@@ -48,6 +51,8 @@ export class LocalRuntime {
   readonly dashboard: LocalDashboard;
   readonly clusters: LocalCluster[] = [];
   readonly forwarders: LocalForwarder[] = [];
+  readonly spares: LocalCluster[] = [];
+  readonly spareForwarders: SpareForwarder[] = [];
   readonly #options: RuntimeOptions;
   readonly #functionUrls: FunctionUrls;
   readonly #stopping = new AbortController();
@@ -145,9 +150,7 @@ export class LocalRuntime {
   }
 
   get #clusterIds(): string[] {
-    return Array.from({ length: this.#options.clusters ?? 1 }, (_, index) =>
-      index === 0 ? 'local' : `local-${index + 1}`,
-    );
+    return numbered('local', this.#options.clusters ?? 1);
   }
 
   #data(...parts: string[]): string {
@@ -166,15 +169,17 @@ export class LocalRuntime {
     onProgress?.(
       'Starting etcd, kube-apiserver, kube-controller-manager and the registry; synthesizing the CDK app',
     );
-    const [assembly, clusters] = await Promise.all([
+    const startAll = (ids: string[]): Promise<LocalCluster[]> =>
+      Promise.all(ids.map((id) => LocalCluster.start({ id, tools, processes, directory: this.#data(id) })));
+    const [assembly, clusters, spares] = await Promise.all([
       this.#synthesize(),
-      Promise.all(
-        this.#clusterIds.map((id) => LocalCluster.start({ id, tools, processes, directory: this.#data(id) })),
-      ),
+      startAll(this.#clusterIds),
+      startAll(numbered('spare', this.#options.spare ?? 0)),
       this.#registry.start(),
     ]);
     this.clusters.push(...clusters);
-    writeFileSync(this.#kubeconfigPath, kubeconfigOf(clusters), { mode: 0o600 });
+    this.spares.push(...spares);
+    writeFileSync(this.#kubeconfigPath, kubeconfigOf([...clusters, ...spares]), { mode: 0o600 });
 
     onProgress?.(`Deploying stack ${assembly.stackName} and installing its CRDs, RBAC and forwarder`);
     await this.#deploy(assembly);
@@ -200,16 +205,37 @@ export class LocalRuntime {
         ]);
       }),
     );
+    await Promise.all(spares.map((cluster) => this.#awaitJoin(cluster)));
     void this.lambda.poll(this.#stopping.signal);
   }
 
+  async #awaitJoin(cluster: LocalCluster): Promise<void> {
+    const { processes } = this;
+    const { signal } = this.#stopping;
+    const { AWS_ACCESS_KEY_ID: _id, AWS_SECRET_ACCESS_KEY: _secret, ...keyless } = this.aws.environment;
+    const environment = { ...keyless, ...this.#options.forwarderEnvironment };
+    const forwarder = new SpareForwarder({
+      cluster,
+      processes,
+      environment,
+      directory: this.#data(cluster.id, 'forwarder'),
+    });
+    this.spareForwarders.push(forwarder);
+    forwarder.follow(signal);
+    await startNodeStandIn({ cluster, processes, signal, directory: this.#data(cluster.id, 'pods') });
+  }
+
   #synthesize(): Promise<Assembly> {
-    const { projectDirectory, context } = this.#options;
+    const { projectDirectory, context, spare } = this.#options;
     return synthesize({
       projectDirectory,
       processes: this.processes,
       outdir: this.#data('cdk.out'),
-      context: { ...context, 'outboard:clusters': this.#clusterIds },
+      context: {
+        ...(spare && { 'outboard:joinable': true }),
+        ...context,
+        'outboard:clusters': this.#clusterIds,
+      },
     });
   }
 
@@ -249,6 +275,10 @@ export class LocalRuntime {
     for (const { client } of this.clusters)
       await migrateStoredObjects(client, distinctCrds(description.controllers));
   }
+}
+
+function numbered(first: string, count: number): string[] {
+  return Array.from({ length: count }, (_, index) => (index === 0 ? first : `${first}-${index + 1}`));
 }
 
 function started<T>(part: T | undefined): T {

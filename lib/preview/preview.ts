@@ -101,11 +101,18 @@ export class Preview {
       // Run 1 would say that no run has seen the object yet.
       { key, number: 0, failures: 0, trigger: { message: { type: 'event', ...key }, sentAt: Date.now() } },
       {
-        controller,
+        // Whoever previews has chosen the cluster.
+        controller: { ...controller, options: { ...controller.options, clusters: undefined } },
         dryRun: true,
         log: logThrough(() => undefined),
         cache: readOnlyWhile(definesKinds, this.#cache),
         sendEvents: async () => undefined,
+        roster: {
+          hub: key.cluster,
+          find: async (id) => ({ id, labels: {} }),
+          list: () => Promise.reject(new Error("a preview does not know the deployment's clusters")),
+          isPaused: async () => false,
+        },
         home: async (cluster) => viewOf(await this.#server(cluster), cluster),
         remote: (kubeconfig, source) => viewOf(this.#remote(kubeconfig, source), source),
       },

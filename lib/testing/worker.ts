@@ -6,6 +6,7 @@ import { Connection } from '../kube/connection.ts';
 import { parseKubeconfig } from '../kube/kubeconfig.ts';
 import { qualifiedName } from '../kube/objects.ts';
 import { TwoLevelCache } from '../runtime/cache.ts';
+import { fixedRoster } from '../runtime/clusters/roster.ts';
 import { MemoryQueue } from '../runtime/memory/queue.ts';
 import { runInProcess } from '../runtime/memory/run-in-process.ts';
 import { MemoryKeyTable } from '../runtime/memory/table.ts';
@@ -128,6 +129,7 @@ export class Worker {
       now,
       cache: this.#cache,
       sendEvents: (keys) => this.wake(keys),
+      roster: fixedRoster([{ id: run.key.cluster }]),
       home: async () => crashing ?? connection,
       remote: (kubeconfig, source) => new Connection(parseKubeconfig(kubeconfig, source)),
     });

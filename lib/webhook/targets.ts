@@ -1,8 +1,10 @@
-import { isKeyName, isKeyNamespace, type Key } from '../formats/message.ts';
+import { CLUSTER_ID, isKeyName, isKeyNamespace, type Key } from '../formats/message.ts';
 
 /** What a webhook may wake. */
 export interface WebhookTargets {
   clusters: readonly string[];
+  /** Any id may have joined. The controller refuses the key of one that has not. */
+  joinable?: boolean;
   /** Each `kind` comes with its group: `Deployment.apps`. */
   controllers: readonly { name: string; kinds: readonly { kind: string; namespaced: boolean }[] }[];
 }
@@ -10,14 +12,15 @@ export interface WebhookTargets {
 export type Resolved = { controller: string; keys: Key[] } | { problem: string };
 
 /** Reads `/CONTROLLER/CLUSTER/[NAMESPACE/]NAME`. A problem never quotes the path. */
-export function resolvePath(path: string, { clusters, controllers }: WebhookTargets): Resolved {
+export function resolvePath(path: string, { clusters, controllers, joinable }: WebhookTargets): Resolved {
   const [controllerName, cluster = '', ...rest] = segmentsOf(path);
   const name = rest.pop();
   if (!name || rest.length > 1 || rest[0] === '')
     return { problem: 'the path must be /CONTROLLER/CLUSTER/[NAMESPACE/]NAME' };
   const controller = controllers.find((each) => each.name === controllerName);
   if (!controller) return { problem: 'this deployment has no such controller' };
-  if (!clusters.includes(cluster)) return { problem: 'this deployment has no such cluster' };
+  if (!(joinable ? CLUSTER_ID.test(cluster) : clusters.includes(cluster)))
+    return { problem: 'this deployment has no such cluster' };
 
   // As with kubectl, a namespaced object with no namespace is in `default`.
   const namespace = rest[0] ?? (controller.kinds.every(({ namespaced }) => namespaced) ? 'default' : '');

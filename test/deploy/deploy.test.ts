@@ -8,7 +8,7 @@ import { GetQueueAttributesCommand, SQSClient } from '@aws-sdk/client-sqs';
 import * as fc from 'fast-check';
 import { loadAll } from 'js-yaml';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { shippedControllers } from '../../cdk/modules.ts';
+import { defaultControllers } from '../../cdk/modules.ts';
 import { DynamoKeyTable } from '../../lib/aws/dynamo-key-table.ts';
 import { storeSecret } from '../../lib/deployment/connect/store-secret.ts';
 import { Deployment } from '../../lib/deployment/deployment.ts';
@@ -70,7 +70,7 @@ describe('cdk deploy of the default app', () => {
   });
 
   test("gives each shipped controller a function, and a queue that follows the function's timeout", async () => {
-    expect(deployment.controllers.map(({ name }) => name)).toEqual(shippedControllers());
+    expect(deployment.controllers.map(({ name }) => name)).toEqual(defaultControllers(false));
     for (const { functionName, queueUrl } of deployment.controllers) {
       const lambda = await new LambdaClient(aws()).send(
         new GetFunctionConfigurationCommand({ FunctionName: functionName }),

@@ -116,6 +116,7 @@ describe('with one controller and no other props', () => {
       'Queue age': 'notBreaching',
       'Error rate': 'notBreaching',
       Crashes: 'notBreaching',
+      'Blind forwarder': 'notBreaching',
       'Silent forwarder': 'ignore',
     });
   });

@@ -30,9 +30,11 @@ export async function receiveHeartbeat(
   parts: HeartbeatParts,
 ): Promise<void> {
   const { controller, clusters, dynamo, table, log, count } = parts;
-  // Only known clusters become a dimension, which keeps the number of metrics bounded.
-  if (!clusters.has(cluster)) return log.warn('a heartbeat came from an unknown cluster', { cluster });
-  count(METRICS.heartbeat, { Cluster: cluster });
+  const member = await clusters.roster.find(cluster);
+  if (member === 'left') return;
+  if (!member) return log.warn('a heartbeat came from an unknown cluster', { cluster });
+  // Each value of a dimension is billed, so joined clusters have none. The keeper counts the silent ones.
+  if (!member.isJoined) count(METRICS.heartbeat, { Cluster: cluster });
   const beat = { sentAt, digest, unwatched };
   await recordHeartbeat(dynamo, table, { controller, cluster }, beat);
 

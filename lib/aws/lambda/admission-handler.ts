@@ -1,12 +1,13 @@
 import { Logger } from '@aws-lambda-powertools/logger';
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import type { APIGatewayProxyStructuredResultV2, LambdaFunctionURLEvent } from 'aws-lambda';
 import type { Controller } from '../../controller/controller.ts';
 import type { ClusterConfig } from '../../formats/cluster-config.ts';
 import { answerReview, type EndpointOptions } from '../../runtime/admission/endpoint.ts';
 import { TwoLevelCache } from '../../runtime/cache.ts';
-import { Connections } from '../../runtime/clusters/connections.ts';
 import { logThrough } from '../../runtime/running/log.ts';
-import { awsCredentials } from '../cluster-credentials.ts';
+import { AWS_CLIENT_OPTIONS } from '../clients.ts';
+import { clusterDirectory } from '../fleet/directory.ts';
 import { cachedAwsSecret } from '../secrets.ts';
 
 export type AdmissionHandler = (event: LambdaFunctionURLEvent) => Promise<APIGatewayProxyStructuredResultV2>;
@@ -19,13 +20,19 @@ export function createHandler(
   const { name, settings } = controller;
   const logger = new Logger({ serviceName: name });
   const cache = new TwoLevelCache({ memoryBytes: (settings.memoryMb * 2 ** 20) / 16 });
-  const clusters = new Connections(awsCredentials(name, clusterConfigs, cache));
+  const clusters = clusterDirectory({
+    controller: name,
+    declared: clusterConfigs,
+    cache,
+    dynamo: new DynamoDBClient(AWS_CLIENT_OPTIONS),
+    table: process.env.OUTBOARD_TABLE ?? '',
+  });
   const endpoint: EndpointOptions = {
     controller,
     cache,
     log: logThrough((level, message, fields) => logger[level](message, fields)),
     key: cachedAwsSecret(process.env.OUTBOARD_ADMISSION_SECRET_ID ?? ''),
-    isKnown: (cluster) => clusters.has(cluster),
+    isKnown: async (cluster) => typeof (await clusters.roster.find(cluster)) === 'object',
     connect: (cluster) => clusters.home(cluster),
   };
   return async ({ rawPath, body = '', isBase64Encoded }) => ({

@@ -8,16 +8,15 @@ import type { Controller } from '../../controller/controller.ts';
 import type { ClusterConfig } from '../../formats/cluster-config.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { TwoLevelCache } from '../../runtime/cache.ts';
-import { Connections } from '../../runtime/clusters/connections.ts';
 import { logThrough } from '../../runtime/running/log.ts';
 import { METRIC_NAMESPACE, METRICS, type Meter } from '../../runtime/running/metrics.ts';
 import { Runner } from '../../runtime/running/runner.ts';
 import { systemClock } from '../../runtime/scheduling/ports.ts';
 import { Scheduler } from '../../runtime/scheduling/scheduler.ts';
 import { AWS_CLIENT_OPTIONS } from '../clients.ts';
-import { awsCredentials } from '../cluster-credentials.ts';
 import { DynamoCacheStore } from '../dynamo-cache-store.ts';
 import { DynamoKeyTable } from '../dynamo-key-table.ts';
+import { clusterDirectory } from '../fleet/directory.ts';
 import { receiveHeartbeat } from '../fleet/heartbeats.ts';
 import { SqsQueue } from '../sqs-queue.ts';
 import { type BatchParts, processBatch } from './batch.ts';
@@ -40,7 +39,7 @@ export function createHandler(controller: Controller, clusterConfigs: readonly C
   const table = new DynamoKeyTable(dynamo, required('OUTBOARD_TABLE'), name);
   const sqs = new SQSClient(AWS_CLIENT_OPTIONS);
   const queue = new SqsQueue(sqs, required('OUTBOARD_QUEUE_URL'), required('OUTBOARD_DEAD_LETTER_URL'), {
-    soleCluster: clusterConfigs.length === 1,
+    soleCluster: clusterConfigs.length === 1 && !process.env.OUTBOARD_CLUSTER_TABLE,
   });
   const cache = new TwoLevelCache({
     store: new DynamoCacheStore(dynamo, required('OUTBOARD_TABLE'), name),
@@ -48,7 +47,13 @@ export function createHandler(controller: Controller, clusterConfigs: readonly C
     onLookup: (hit) => meter.count(hit ? METRICS.cacheHit : METRICS.cacheMiss),
     onError: (error) => log.warn('the table level of the cache failed', { error: messageOf(error) }),
   });
-  const clusters = new Connections(awsCredentials(name, clusterConfigs, cache));
+  const clusters = clusterDirectory({
+    controller: name,
+    declared: clusterConfigs,
+    cache,
+    dynamo,
+    table: required('OUTBOARD_TABLE'),
+  });
   const skewMs = process.env.OUTBOARD_SKEW_MS ? Number(process.env.OUTBOARD_SKEW_MS) : undefined;
   if (skewMs !== undefined && !(skewMs >= 0))
     throw new Error('OUTBOARD_SKEW_MS must be a number of milliseconds');

@@ -20,7 +20,8 @@ export default defineCommand({
   },
   async run(_operands, flags) {
     const deployment = await Deployment.fromFlags(flags);
-    const { id, kubeconfigSecretPrefix } = chooseCluster(await deployment.describe(), flags.cluster);
+    const { id, kubeconfigSecretPrefix, joined } = chooseCluster(await deployment.describe(), flags.cluster);
+    if (joined) throw new Error(`cluster "${id}" has joined; run "outboard join ${id}" again instead`);
     if (!kubeconfigSecretPrefix)
       throw new Error(`cluster "${id}" is reached by EKS IAM authentication, and needs no kubeconfig`);
 

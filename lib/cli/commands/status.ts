@@ -1,31 +1,40 @@
 import { Deployment } from '../../deployment/deployment.ts';
+import { pausesOf } from '../../deployment/fleet/pause.ts';
 import { type KeyStatus, listKeys } from '../../deployment/key-status.ts';
 import { qualifiedName } from '../../kube/objects.ts';
+import { chooseCluster } from '../shell/choose-cluster.ts';
 import { defineCommand, JSON_FLAG, STACK_FLAG } from '../shell/command.ts';
 import { formatTable, printJson } from '../shell/output.ts';
 
 export default defineCommand({
   summary: 'List keys with their runs, failures and next timer',
   operands: ['[CONTROLLER]'],
-  flags: { ...JSON_FLAG, ...STACK_FLAG },
+  flags: { cluster: { type: 'string', value: 'ID', help: 'only this cluster' }, ...JSON_FLAG, ...STACK_FLAG },
   async run([controller], flags) {
     const deployment = await Deployment.fromFlags(flags);
-    const keys = await listKeys(deployment, controller && deployment.controller(controller).name);
+    const cluster = flags.cluster && chooseCluster(await deployment.describe(), flags.cluster).id;
+    const keys = await listKeys(deployment, controller && deployment.controller(controller).name, cluster);
     if (flags.json) return printJson(keys);
     const header = ['CONTROLLER', 'CLUSTER', 'KEY', 'STATE', 'RUNS', 'FAILURES', 'NEXT RUN', 'LAST ERROR'];
     console.log(keys.length === 0 ? 'No keys yet.' : formatTable([header, ...keys.map(rowOf)]));
-    await notePaused(deployment, controller ? [controller] : deployment.controllers.map(({ name }) => name));
+    await notePaused(
+      deployment,
+      controller ? [controller] : deployment.controllers.map(({ name }) => name),
+      cluster,
+    );
   },
 });
 
 /** A paused controller's keys look well while nothing runs. */
-async function notePaused(deployment: Deployment, controllers: string[]): Promise<void> {
+async function notePaused(deployment: Deployment, controllers: string[], only?: string): Promise<void> {
   const { mappingState, PARTLY_PAUSED } = await import('../../deployment/mapping.ts');
   // One who may read only the table still gets the keys.
   const states = await Promise.all(controllers.map((name) => mappingState(deployment, name).catch(() => '')));
   for (const [index, name] of controllers.entries()) {
     const how = { Disabled: 'paused', [PARTLY_PAUSED]: 'paused in one lane only' }[states[index] ?? ''];
     if (how) console.log(`\n${name} is ${how}; "outboard resume ${name}" continues it.`);
+    for (const id of (await pausesOf(deployment, name).list()).filter((each) => !only || each === only))
+      console.log(`\n${name} is paused in ${id}; "outboard resume ${name} --cluster ${id}" continues it.`);
   }
 }
 

@@ -12,6 +12,11 @@ export default defineCommand({
       value: 'N',
       help: 'how many clusters to start: local, local-2, … (default: 1)',
     },
+    spare: {
+      type: 'string',
+      value: 'N',
+      help: 'how many more to start that have not joined: spare, spare-2, …',
+    },
     context: {
       type: 'string',
       multiple: true,
@@ -20,13 +25,14 @@ export default defineCommand({
       help: 'CDK context; may be repeated',
     },
   },
-  async run(_operands, { detach = false, watch, clusters = '1', context = [] }) {
+  async run(_operands, { detach = false, watch, clusters = '1', spare = '0', context = [] }) {
     const options = {
       detach,
       watch,
       directory: stateDirectory(),
       projectDirectory: process.cwd(),
       clusters: wholeNumber('clusters', clusters, 1, 16),
+      spare: wholeNumber('spare', spare, 0, 16),
       context: Object.fromEntries(context.map(parsePair)),
     };
     const runtime = await supervise(options, (step) => console.log(step));

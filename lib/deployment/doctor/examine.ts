@@ -1,7 +1,9 @@
 import pLimit from 'p-limit';
+import { runningIn } from '../../../cdk/in-cluster/placement.ts';
 import { type ControllerOutput, OUTPUTS } from '../../formats/description.ts';
 import { counted } from '../../io/text.ts';
 import { SIGNATURE_HEADER } from '../../webhook/signature.ts';
+import { pausesOf } from '../fleet/pause.ts';
 import { type KeyStatus, listKeys } from '../key-status.ts';
 import { checkKinds, checkRoundTrip } from './cluster-checks.ts';
 import { checkDeadLetters, checkFunction, checkKeys, checkMapping, checkQueue } from './controller-checks.ts';
@@ -35,8 +37,14 @@ async function examineController(
   controller: ControllerOutput,
   keys: Promise<KeyStatus[]>,
 ): Promise<Finding[]> {
-  const { deployment, clusters } = patient;
+  const { deployment, description } = patient;
   const { name } = controller;
+  const clusters = patient.clusters.filter((cluster) =>
+    runningIn(description, cluster).some((each) => each.name === name),
+  );
+  const paused = pausesOf(deployment, name)
+    .list()
+    .catch((): string[] => []);
   const links = await Promise.all([
     finding(name, 'queue', () => checkQueue(deployment, controller)),
     finding(name, 'mapping', () => checkMapping(deployment, controller)),
@@ -45,9 +53,14 @@ async function examineController(
   const broken = links.find(({ status }) => status === 'failed');
   const inClusters = await pLimit(20).map(clusters, (cluster) =>
     Promise.all([
-      finding(`${name} in ${cluster.id}`, 'round trip', async () =>
-        broken ? skipped(`the ${broken.check} check failed`) : checkRoundTrip(patient, name, cluster),
-      ),
+      finding(`${name} in ${cluster.id}`, 'round trip', async () => {
+        if (broken) return skipped(`the ${broken.check} check failed`);
+        if (!(await paused).includes(cluster.id)) return checkRoundTrip(patient, name, cluster);
+        return failed(
+          'the controller is paused there',
+          `run "outboard resume ${name} --cluster ${cluster.id}"`,
+        );
+      }),
       finding(`${name} in ${cluster.id}`, 'CRDs', () => checkKinds(patient, name, cluster)),
     ]),
   );

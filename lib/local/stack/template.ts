@@ -89,6 +89,7 @@ export class LocalStack {
       'AWS::Partition': 'aws',
       'AWS::URLSuffix': 'amazonaws.com',
       'AWS::StackName': this.name,
+      'AWS::StackId': arnOf('cloudformation', `stack/${this.name}/local`),
       'AWS::NoValue': undefined,
     };
     if (id in pseudo) return pseudo[id];

@@ -3,15 +3,17 @@ import { LRUCache } from 'lru-cache';
 import type { ClusterAccess, Connection } from '../../kube/connection.ts';
 import { parseKubeconfig } from '../../kube/kubeconfig.ts';
 import { Breaker, GuardedConnection } from './guarded-connection.ts';
+import type { Roster } from './roster.ts';
 
-/** Lambda allows 1,024 file descriptors. */
-const MAX_CONNECTIONS = 24;
-const MAX_BREAKERS = 1_000;
+/** How many clusters' addresses, credentials and TLS sessions a sandbox keeps. */
+export const MAX_CLUSTERS = 2_000;
+/** How many of them keep their sockets. Lambda allows 1,024 file descriptors. */
+const MAX_WITH_SOCKETS = 24;
 /** A rotated secret takes effect within this, or at the first 401. */
 const CREDENTIAL_TTL_MS = 15 * 60_000;
 
 export interface ClusterDirectory {
-  has(cluster: string): boolean;
+  readonly roster: Roster;
   home(cluster: string): Promise<Connection>;
   /** A changed kubeconfig is a new entry, so a rotation takes effect at once. */
   remote(kubeconfig: string, source: string): Connection;
@@ -19,33 +21,30 @@ export interface ClusterDirectory {
 
 /** Where the address and credential of each of the deployment's clusters come from. */
 export interface ClusterCredentials {
-  has(cluster: string): boolean;
   /** `wasStale` says that what it last gave has stopped working. */
   accessTo(cluster: string, wasStale: boolean): Promise<ClusterAccess>;
 }
 
 /** The memory level of the connection cache. Tokens and keys go no further than this. */
 export class Connections implements ClusterDirectory {
+  readonly roster: Roster;
   readonly #credentials: ClusterCredentials;
   readonly #opening = new Map<string, Promise<Connection>>();
-  readonly #breakers = new LRUCache<string, Breaker>({ max: MAX_BREAKERS });
-  readonly #open = new LRUCache<string, Connection>({
-    max: MAX_CONNECTIONS,
-    ttl: CREDENTIAL_TTL_MS,
+  readonly #breakers = new LRUCache<string, Breaker>({ max: MAX_CLUSTERS });
+  readonly #known = new LRUCache<string, Connection>({ max: MAX_CLUSTERS, ttl: CREDENTIAL_TTL_MS });
+  readonly #withSockets = new LRUCache<string, Connection>({
+    max: MAX_WITH_SOCKETS,
     dispose: (connection) => connection.close(),
   });
 
-  constructor(credentials: ClusterCredentials) {
+  constructor(roster: Roster, credentials: ClusterCredentials) {
+    this.roster = roster;
     this.#credentials = credentials;
   }
 
-  has(cluster: string): boolean {
-    return this.#credentials.has(cluster);
-  }
-
   async home(cluster: string): Promise<Connection> {
-    const known = this.#open.get(cluster);
-    if (known && !known.stale) return known;
+    const known = this.#known.get(cluster);
+    if (known && !known.stale) return this.#use(cluster, known);
     let opening = this.#opening.get(cluster);
     if (!opening) {
       opening = this.#credentials
@@ -59,16 +58,24 @@ export class Connections implements ClusterDirectory {
 
   remote(kubeconfig: string, source: string): Connection {
     const id = `remote/${createHash('sha256').update(kubeconfig).digest('hex')}`;
-    const known = this.#open.get(id);
-    return known && !known.stale ? known : this.#keep(id, parseKubeconfig(kubeconfig, source));
+    const known = this.#known.get(id);
+    return known && !known.stale ? this.#use(id, known) : this.#keep(id, parseKubeconfig(kubeconfig, source));
   }
 
   #keep(id: string, access: ClusterAccess): Connection {
+    // Private clusters behind different proxies may have the same address.
+    const route = `${access.proxy} ${access.server}`;
     // It outlives the connection, which is replaced after each failure to connect.
-    const breaker = this.#breakers.get(access.server) ?? new Breaker();
-    this.#breakers.set(access.server, breaker);
+    const breaker = this.#breakers.get(route) ?? new Breaker();
+    this.#breakers.set(route, breaker);
     const connection = new GuardedConnection(access, breaker);
-    this.#open.set(id, connection);
+    this.#known.set(id, connection);
+    return this.#use(id, connection);
+  }
+
+  #use(id: string, connection: Connection): Connection {
+    this.#withSockets.set(id, connection);
+    connection.reopen();
     return connection;
   }
 }

@@ -1,17 +1,17 @@
 import type { RunHistory } from '../../controller/children-memo.ts';
 import type { Log, RunContext, Target } from '../../controller/context.ts';
-import type { AnyKind, Controller } from '../../controller/controller.ts';
+import type { AnyKind, Controller, Watch } from '../../controller/controller.ts';
 import { reconcileObject } from '../../controller/reconcile.ts';
-import { watchesOf } from '../../controller/references.ts';
 import { done, isTerminal, type Result, TerminalError } from '../../controller/result.ts';
 import { registerKinds } from '../../controller/watch-list.ts';
 import type { Origin } from '../../formats/cause.ts';
-import { isKeyName, isKeyNamespace, type Key, keyId } from '../../formats/message.ts';
+import { CLUSTER_ID, isKeyName, isKeyNamespace, type Key, keyId } from '../../formats/message.ts';
 import type { Cache } from '../../kube/cache.ts';
 import { Client, type Write } from '../../kube/client.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { groupKind, type KubeObject, qualifiedName } from '../../kube/objects.ts';
 import type { ClusterDirectory } from '../clusters/connections.ts';
+import { clustersOf, whileServed } from '../clusters/membership.ts';
 import { traceOf } from '../scheduling/hot-loop.ts';
 import type { Run } from '../scheduling/scheduler.ts';
 import type { RunResult } from '../scheduling/settlement.ts';
@@ -74,11 +74,7 @@ export class Runner {
 
     const [bounded, rejection] = await catchingRejections(log, () =>
       runBounded(abortAfterMs, remainingMs - Math.min(SETTLING_MS, graceMs / 2), async (signal) =>
-        this.#dispatch(
-          run,
-          await this.#context(run, { log, signal, deadline: began + abortAfterMs }, observed),
-          observed,
-        ),
+        this.#serve(run, { log, signal, deadline: began + abortAfterMs }, observed),
       ),
     );
     const ending: Bounded<Result> =
@@ -106,6 +102,22 @@ export class Runner {
     };
   }
 
+  async #serve(
+    run: Run,
+    base: Pick<RunContext, 'log' | 'signal' | 'deadline'>,
+    observed: Observed,
+  ): Promise<Result> {
+    const { controller, clusters } = this.#options;
+    const result = await whileServed(controller, clusters.roster, run.key, async (watches) => {
+      const context = await this.#context(run, base, observed);
+      return run.key.watched
+        ? this.#mapWatched(run, watches, context)
+        : this.#dispatch(run, context, observed);
+    });
+    if (!result) observed.gone = true;
+    return result ?? done();
+  }
+
   async #context(
     run: Run,
     base: Pick<RunContext, 'log' | 'signal' | 'deadline'>,
@@ -113,8 +125,6 @@ export class Runner {
   ): Promise<RunContext> {
     const { controller, clusters, cache, meter, now = Date.now, dryRun = false } = this.#options;
     const { cluster } = run.key;
-    if (!clusters.has(cluster))
-      throw new TerminalError(`cluster "${cluster}" is not part of this deployment`);
     const clientOptions = {
       fieldManager: controller.options.fieldManager ?? controller.name,
       signal: base.signal,
@@ -128,6 +138,7 @@ export class Runner {
       ...{ dryRun },
       cluster,
       client,
+      clusters: clustersOf(clusters, clientOptions),
       cache,
       now,
       failures: run.failures,
@@ -140,7 +151,6 @@ export class Runner {
   async #dispatch(run: Run, context: RunContext, observed: Observed): Promise<Result> {
     const { controller } = this.#options;
     const { key } = run;
-    if (key.watched) return this.#mapWatched(run, context);
     const kind = controller.kinds.find((candidate) => groupKind(candidate) === key.kind);
     if (!kind) {
       throw new TerminalError(
@@ -159,9 +169,8 @@ export class Runner {
     return reconcileObject(controller, kind, name, observed.object, context, observed.history);
   }
 
-  async #mapWatched({ key, origin }: Run, context: RunContext): Promise<Result> {
+  async #mapWatched({ key, origin }: Run, watches: Watch[], context: RunContext): Promise<Result> {
     const { controller, sendEvents } = this.#options;
-    const watches = watchesOf(controller).filter(({ kind }) => groupKind(kind) === key.kind);
     const changed = { namespace: key.namespace || undefined, name: key.name };
     const targets = (await Promise.all(watches.map((watch) => watch.map(changed, context)))).flat();
     // This run also makes other events of its key obsolete, whose causes it never sees.
@@ -175,7 +184,10 @@ export class Runner {
   }
 }
 
-function targetKey(cluster: string, kinds: readonly AnyKind[], target: Target): Key {
+function targetKey(origin: string, kinds: readonly AnyKind[], target: Target): Key {
+  const { cluster = origin } = target;
+  if (!CLUSTER_ID.test(cluster))
+    throw new Error(`a watch mapped to cluster ${JSON.stringify(cluster)}, which cannot be an id`);
   const kind = target.kind ?? (kinds.length === 1 ? kinds[0] : undefined);
   if (!kind) throw new Error('a controller for several kinds must give each mapped target its kind');
   const namespace = kind.namespaced ? (target.namespace ?? '') : '';

@@ -88,6 +88,8 @@ export function metricScenarios(runtime: TestRuntime) {
     });
     await client.delete(Probe, keyOf('slow'));
 
+    await send({ type: 'heartbeat', unwatched: ['Secret'] });
+
     const { inWidgets, inAlarms } = namedByTemplate(runtime);
     expect(inAlarms).toContain('Outboard Heartbeats Cluster=local-2,Stack=Outboard,service=outboard');
     expect(inWidgets).toContain('Outboard Lag Controller=probe,Stack=Outboard,service=outboard');
@@ -96,7 +98,9 @@ export function metricScenarios(runtime: TestRuntime) {
 
     // Each set of dimensions is billed, so none may hold a key.
     const dimensions = [...emitted(runtime)].map((id) => id.split(' ')[2]?.split(',')[0]);
-    expect(new Set(dimensions)).toEqual(new Set(['Controller=probe', 'Cluster=local', 'Cluster=local-2']));
+    expect(new Set(dimensions)).toEqual(
+      new Set(['Controller=probe', 'Cluster=local', 'Cluster=local-2', 'Stack=Outboard']),
+    );
     runtime.aws.gateway.interceptors.delete(refuseOnce);
     for (const name of ['fails', 'restless']) await client.delete(Probe, keyOf(name));
   });

@@ -34,7 +34,7 @@ export class AwsError extends Error {
   }
 }
 
-const XML_SERVICES = new Set(['cloudformation', 's3', 'sts']);
+const XML_SERVICES = new Set(['cloudformation', 'iam', 's3', 'sts']);
 
 /** The one endpoint of the local AWS stand-ins. It routes by the service in a request's signature. */
 export class AwsGateway {

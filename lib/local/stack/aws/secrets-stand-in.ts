@@ -44,13 +44,16 @@ export class SecretsStandIn {
     requirePrincipal(call);
     const { action, input } = call;
     const name = secretNameOf(input);
+    if (action === 'CreateSecret' && this.#secrets.has(name))
+      throw new AwsError('ResourceExistsException', `there is a secret named ${name}`);
     if (action === 'CreateSecret' || action === 'PutSecretValue') this.put(name, String(input.SecretString));
-    else if (action !== 'GetSecretValue' && action !== 'DescribeSecret')
+    else if (!['GetSecretValue', 'DescribeSecret', 'DeleteSecret'].includes(action))
       throw new AwsError('UnknownOperationException', `the stand-in has no ${action}`);
 
     const value = this.#secrets.get(name);
     if (value === undefined)
       throw new AwsError('ResourceNotFoundException', `there is no secret named ${name}`);
+    if (action === 'DeleteSecret') this.#secrets.delete(name);
     const secret = { Name: name, ARN: secretArn(name) };
     replyJson(response, action === 'GetSecretValue' ? { ...secret, SecretString: value } : secret);
   }

@@ -5,6 +5,7 @@ import { REGION } from './account.ts';
 import { createTables, LocalDynamoDb } from './dynamodb.ts';
 import { AwsGateway } from './gateway.ts';
 import { IamStandIn } from './iam/iam-stand-in.ts';
+import { UsersStandIn } from './iam/users-stand-in.ts';
 import { SecretsStandIn } from './secrets-stand-in.ts';
 import { LocalSqs } from './sqs.ts';
 import { assetBucketStandIn, cloudFormationStandIn } from './stack-stand-ins.ts';
@@ -21,6 +22,7 @@ export class LocalAws {
   readonly sqs = new LocalSqs();
   readonly secrets = new SecretsStandIn();
   readonly iam = new IamStandIn();
+  readonly users = new UsersStandIn(this.gateway);
   /** For whoever runs commands against this runtime. */
   environment: Record<string, string> = {};
   #deployed: { stack: LocalStack; assembly: Assembly } | undefined;
@@ -30,6 +32,8 @@ export class LocalAws {
     const dynamo = new LocalDynamoDb();
     await Promise.all([gateway.start(), this.sqs.start()]);
     gateway.interceptors.add((call) => this.iam.check(call));
+    gateway.interceptors.add((call) => this.users.check(call));
+    gateway.serve('iam', (call, response) => this.users.serve(call, response));
     gateway.serve('sqs', (call, response) => this.sqs.serve(call, response));
     gateway.serve('dynamodb', (call, response) => dynamo.serve(call, response));
     gateway.serve('secretsmanager', (call, response) => this.secrets.serve(call, response));

@@ -1,0 +1,57 @@
+import { removeFinalizer } from '../../../controller/finalizers.ts';
+import type { Declaration } from '../../../formats/declaration.ts';
+import type { Client } from '../../../kube/client.ts';
+import { UnknownKindError } from '../../../kube/errors.ts';
+import { isRecord } from '../../../kube/json.ts';
+import { groupKind, type Kind, type KubeObject } from '../../../kube/objects.ts';
+
+/** An object that cannot be deleted until one of these controllers has run. */
+export interface Held {
+  kind: Kind<KubeObject, unknown>;
+  object: KubeObject;
+  finalizers: string[];
+}
+
+export async function findHeld(client: Client, controllers: readonly Declaration[]): Promise<Held[]> {
+  const held: Held[] = [];
+  for (const controller of controllers) {
+    const kinds = controller.routes.filter(({ type }) => type === 'for').map(({ kind }) => kind);
+    for (const kind of new Map(kinds.map((each) => [groupKind(each), each])).values()) {
+      for (const object of await listIfServed(client, kind)) {
+        const finalizers = (object.metadata.finalizers ?? []).filter((name) =>
+          isOurs(name, object, controller),
+        );
+        if (finalizers.length > 0) held.push({ kind, object, finalizers });
+      }
+    }
+  }
+  return held;
+}
+
+/** Nothing is cleaned up: what the finalizers stood for stays behind. */
+export async function release(client: Client, held: readonly Held[]): Promise<void> {
+  for (const { kind, object, finalizers } of held) {
+    const current = await client.find(kind, object.metadata);
+    if (current) await removeFinalizer(client, kind, current, ...finalizers);
+  }
+}
+
+async function listIfServed(client: Client, kind: Kind<KubeObject, unknown>): Promise<KubeObject[]> {
+  try {
+    return await client.listMetadata(await client.kindOf(kind));
+  } catch (error) {
+    if (error instanceof UnknownKindError) return [];
+    throw error;
+  }
+}
+
+/** A controller may add any finalizer at run time, and the API server remembers who did. */
+function isOurs(name: string, { metadata }: KubeObject, controller: Declaration): boolean {
+  const { finalizer = `outboard.dev/${controller.name}`, fieldManager = controller.name } = controller;
+  const added = ({ manager, fieldsV1 }: NonNullable<typeof metadata.managedFields>[number]): boolean => {
+    const owned =
+      isRecord(fieldsV1) && isRecord(fieldsV1['f:metadata']) && fieldsV1['f:metadata']['f:finalizers'];
+    return manager === fieldManager && isRecord(owned) && `v:${JSON.stringify(name)}` in owned;
+  };
+  return name === finalizer || (metadata.managedFields ?? []).some(added);
+}

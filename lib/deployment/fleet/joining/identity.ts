@@ -1,0 +1,48 @@
+import { FORWARDER_NAME } from '../../../../cdk/in-cluster/forwarder-objects.ts';
+import type { Description } from '../../../formats/description.ts';
+import { parseConfig } from '../../../formats/forwarder-config.ts';
+import { SYSTEM_NAMESPACE } from '../../../formats/watch-list.ts';
+import { ConfigMap, Namespace } from '../../../kube/builtin-kinds.ts';
+import type { Client } from '../../../kube/client.ts';
+import type { Deployment } from '../../deployment.ts';
+
+export const FORWARDER = { namespace: SYSTEM_NAMESPACE, name: FORWARDER_NAME };
+
+export async function clusterUid(client: Client): Promise<string> {
+  return (await client.get(Namespace, { name: 'kube-system' })).metadata.uid ?? '';
+}
+
+/**
+ * Returns the cluster's uid, if it may have this id. Two ids for one cluster would let two reconciles of an object
+ * run at once, and one id for two would have controllers look for one cluster's objects in the other.
+ */
+export async function claimIdentity(
+  client: Client,
+  id: string,
+  { stackName, queueUrls }: Deployment,
+  { clusters }: Description,
+): Promise<string> {
+  const uid = await clusterUid(client);
+  const holder = clusters.find((cluster) => cluster.id === id);
+  if (holder && !holder.joined)
+    throw new Error(
+      `cluster "${id}" is declared in the CDK app; upgrade it with "outboard manifests", or choose another id`,
+    );
+
+  const text = (await client.find(ConfigMap, FORWARDER))?.data?.['config.json'];
+  const installed = text ? parseConfig(text) : undefined;
+  const other = installed?.cluster ?? clusters.find(({ joined }) => joined?.uid === uid)?.id ?? id;
+  if (other !== id)
+    throw new Error(`kubectl's context is already cluster "${other}"; pass --context, or that id`);
+  if (holder && holder.joined?.uid !== uid) {
+    throw new Error(
+      `another cluster has joined as "${id}"; pass --context, or if that one is no more, run "outboard leave ${id} --gone"`,
+    );
+  }
+  const ours = Object.values(queueUrls);
+  if (installed && !holder && !installed.controllers.some(({ queueUrl }) => ours.includes(queueUrl)))
+    throw new Error(
+      `kubectl's context sends to another stack than ${stackName}; it must leave that one first`,
+    );
+  return uid;
+}

@@ -1,0 +1,12 @@
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { Registry } from '../../aws/fleet/registry.ts';
+import { OUTPUTS } from '../../formats/description.ts';
+import type { Deployment } from '../deployment.ts';
+
+export function registryOf({ aws, outputs, stackName }: Deployment): Registry {
+  const table = outputs[OUTPUTS.registry];
+  if (table) return new Registry(new DynamoDBClient(aws), table);
+  throw new Error(
+    `stack ${stackName} is not joinable; deploy it with -c outboard:joinable=true, or run "outboard up --spare 1"`,
+  );
+}

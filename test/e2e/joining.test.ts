@@ -1,0 +1,268 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { connect } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { DeleteSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import {
+  ClusterRole,
+  ClusterRoleBinding,
+  ConfigMap,
+  CustomResourceDefinition,
+  hasStatus,
+  Namespace,
+  Role,
+  Secret,
+} from 'outboard';
+import { afterAll, describe, expect, test } from 'vitest';
+import { listClusters } from '../../lib/deployment/fleet/cluster-status.ts';
+import { STALL_MS } from '../../lib/deployment/fleet/keeper/rollout.ts';
+import { readRollout, writeRollout } from '../../lib/deployment/fleet/keeper/rollout-store.ts';
+import { wakeFollowers } from '../../lib/deployment/fleet/wake.ts';
+import { queueDepth, sqsOf } from '../../lib/deployment/queues.ts';
+import { Client } from '../../lib/kube/client.ts';
+import { Connection } from '../../lib/kube/connection.ts';
+import { parseKubeconfig } from '../../lib/kube/kubeconfig.ts';
+import { listenOnLoopback } from '../../lib/local/ports.ts';
+import { AwsError } from '../../lib/local/stack/aws/gateway.ts';
+import { Probe } from '../fixtures/probe-controller.ts';
+import { useRuntime } from '../support/runtime.ts';
+import { PROBE } from '../support/synth.ts';
+import { until } from '../support/until.ts';
+import { createProbe, PROBE_KIND, reports } from './fleet/probes.ts';
+
+const folder = mkdtempSync(join(tmpdir(), 'outboard-joining-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+const controller = join(folder, 'probe.mjs');
+const declareRules = (rules) =>
+  writeFileSync(
+    controller,
+    `import probe from ${JSON.stringify(PROBE)};
+     export default { ...probe, options: { ...probe.options, rules: [...probe.options.rules, ...${JSON.stringify(rules)}] } };`,
+  );
+declareRules([{ apiGroups: [''], resources: ['pods'], verbs: ['get'], namespace: 'default' }]);
+
+const runtime = useRuntime({
+  controllers: [{ controller, timeoutSeconds: 30 }],
+  spare: 1,
+  context: { 'outboard:webhook': false },
+  forwarderEnvironment: { OUTBOARD_HEARTBEAT_SECONDS: '2', OUTBOARD_WATCH_TIMEOUT_SECONDS: '2' },
+});
+const SECRET = 'outboard-joined/Outboard/edge/probe';
+const key = { namespace: 'work', name: 'first' };
+const spare = () => runtime.spares[0];
+const joinEdge = (...args) => runtime.outboard('join', 'edge', '--context', 'spare', ...args);
+const leaveEdge = (...args) => runtime.outboard('leave', 'edge', '--context', 'spare', ...args);
+const edge = async () => (await listClusters(runtime.deployment)).find(({ id }) => id === 'edge');
+const refused = (text) => ({ code: 1, stderr: expect.stringContaining(text) });
+const edit = async (text) => {
+  await spare().client.patch(Probe, key, { spec: { text } });
+  await reports(spare(), key, text);
+};
+const keeperRound = async () => {
+  const before = runtime.runsOf('fleet-keeper', { name: 'outboard-system' }).length;
+  await wakeFollowers(runtime.deployment, await runtime.deployment.describe());
+  await until(
+    'the keeper has run',
+    () => runtime.runsOf('fleet-keeper', { name: 'outboard-system' })[before],
+  );
+};
+const keeperCounts = (metric) =>
+  until(`the keeper counts one of ${metric}`, async () => {
+    await keeperRound();
+    return runtime.logsOf('fleet-keeper').findLast((line) => metric in line)?.[metric] === 1;
+  });
+
+describe('a cluster that joins', { timeout: 240_000 }, () => {
+  test('is told exactly which IAM steps need an administrator, and counts as silent meanwhile', async () => {
+    const denyIam = ({ service }) => {
+      if (service === 'iam') throw new AwsError('AccessDenied', 'not authorized', 403);
+    };
+    runtime.aws.gateway.interceptors.add(denyIam);
+    const { code, stderr } = await joinEdge('--label', 'tier=edge', '--label', 'old=yes');
+    runtime.aws.gateway.interceptors.delete(denyIam);
+
+    expect(code).toBe(1);
+    expect(stderr.match(/^ {2}aws iam \S+/gm)).toEqual(
+      ['create-user', 'attach-user-policy', 'create-access-key'].map((action) => `  aws iam ${action}`),
+    );
+    expect(stderr).toContain(`--policy-arn ${runtime.deployment.outputs.OutboardForwarderPolicy}\n`);
+    expect(await edge()).toMatchObject({ upToDate: false, lastHeartbeat: null, troubles: ['silent'] });
+    await keeperCounts('SilentClusters');
+  });
+
+  test('is reconciled, through its proxy, once join has run to its end', async ({ onTestFinished }) => {
+    const tunnels = [];
+    const proxy = createServer().on('connect', ({ url }, socket) => {
+      tunnels.push(url);
+      const upstream = connect(spare().port, '127.0.0.1', () => {
+        socket.write('HTTP/1.1 200 OK\r\n\r\n');
+        socket.pipe(upstream).pipe(socket);
+      });
+      for (const each of [socket, upstream]) each.on('error', () => undefined).unref();
+    });
+    onTestFinished(() => void proxy.unref());
+    const url = await listenOnLoopback(proxy);
+
+    expect(await joinEdge('--label', 'old-', '--proxy', url)).toMatchObject({ code: 0, stderr: '' });
+    await createProbe(spare(), key, { text: 'hello', children: ['child'], requeueSeconds: 2 });
+    await reports(spare(), key, 'hello');
+
+    expect(new Set(tunnels)).toEqual(new Set([`127.0.0.1:${spare().port}`]));
+    const listed = JSON.parse((await runtime.outboard('clusters', '--json')).stdout);
+    expect(listed).toMatchObject([
+      { id: 'edge', upToDate: true, lastHeartbeat: expect.any(String), failingKeys: 0, troubles: [] },
+      { id: 'local', upToDate: true, joined: false },
+    ]);
+    expect(listed[0].labels).toEqual({ tier: 'edge' });
+    expect(await spare().client.find(ClusterRoleBinding, { name: 'outboard-self-update' })).toBeUndefined();
+    expect(runtime.logsOf('probe').filter(({ Cluster }) => Cluster === 'edge')).toEqual([]);
+  });
+
+  test("cannot take a second id, nor another cluster's", async () => {
+    const results = await Promise.all([
+      runtime.outboard('join', 'other', '--context', 'spare'),
+      runtime.outboard('join', 'edge', '--context', 'local'),
+      runtime.outboard('join', 'local', '--context', 'spare'),
+      runtime.outboard('leave', 'edge', '--context', 'local'),
+    ]);
+    expect(results).toMatchObject([
+      refused('is already cluster "edge"'),
+      refused('is already cluster "local"'),
+      refused('is declared in the CDK app'),
+      refused('is not cluster "edge"'),
+    ]);
+  });
+
+  test('can be paused alone, and loses no change by it', async () => {
+    expect(await runtime.outboard('pause', 'probe', '--cluster', 'edge')).toMatchObject({ code: 0 });
+    await spare().client.patch(Probe, key, { spec: { text: 'waited' } });
+    await createProbe(runtime.cluster, key, { text: 'elsewhere' });
+    await reports(runtime.cluster, key, 'elsewhere');
+    await until('the change is set aside', async () => {
+      const { nextRunAt } = await runtime.keyStatus('probe', key, 'edge');
+      return Date.parse(nextRunAt) > Date.now() + 60_000;
+    });
+    expect((await spare().client.get(Probe, key)).status.text).toBe('hello');
+
+    const scanned = [];
+    const noteScans = ({ action, input }) => void (action === 'Scan' && scanned.push(input.TableName));
+    runtime.aws.gateway.interceptors.add(noteScans);
+    const { stdout } = await runtime.outboard('status', '--cluster', 'edge');
+    runtime.aws.gateway.interceptors.delete(noteScans);
+    expect(stdout).toMatch(/probe +edge +work\/first/);
+    expect(stdout).toContain('probe is paused in edge');
+    expect(stdout).not.toContain('local');
+    expect(scanned).not.toContain(runtime.deployment.tableName);
+
+    expect((await runtime.outboard('resume', '--cluster', 'edge')).stdout).toBe('Resumed in edge: probe.\n');
+    await reports(spare(), key, 'waited');
+  });
+
+  test('shows in doctor, the dashboard and an alarm when its forwarder may not watch a kind', async () => {
+    const role = await spare().client.get(ClusterRole, { name: 'outboard-forwarder' });
+    const rules = role.rules.map((rule) => ({
+      ...rule,
+      resources: rule.resources.filter((name) => name !== 'secrets'),
+    }));
+    await spare().client.patch(ClusterRole, role.metadata, { rules });
+
+    await until('its heartbeats say so', async () => (await edge()).troubles.includes('blind'));
+    const { code, stdout } = await runtime.outboard('doctor', '--cluster', 'edge');
+    expect(code).toBe(1);
+    expect(stdout).toMatch(/failed +cluster edge +forwarder +it is not watching Secret\n/);
+    const page = await (await fetch(runtime.dashboard.url)).text();
+    expect(page).toMatch(/silent, blind or behind.*edge.*blind.*Secret/s);
+    const lines = ['probe', 'fleet-keeper'].flatMap((name) => runtime.logsOf(name));
+    expect(lines.some(({ BlindHeartbeats }) => BlindHeartbeats === 1)).toBe(true);
+  });
+
+  test('has its RBAC mended and every credential replaced by join --rotate', async () => {
+    const old = new Client(new Connection(parseKubeconfig(runtime.aws.secrets.get(SECRET), 'the test')));
+    const [user] = runtime.aws.users.users.values();
+    const [oldKey] = user.keys;
+
+    expect(await joinEdge('--rotate', '--self-update', '--proxy', '')).toMatchObject({ code: 0, stderr: '' });
+
+    expect([...user.keys]).toEqual([expect.not.stringContaining(oldKey)]);
+    await until('the old token is refused', () =>
+      old.list(Probe).then(
+        () => false,
+        (error) => hasStatus(error, 401),
+      ),
+    );
+    await edit('rotated');
+  });
+
+  test('is upgraded by a deploy, and stalls the rollout until its heartbeat is back', async () => {
+    const { client } = spare();
+    const keys = { namespace: 'outboard-system', name: 'outboard-forwarder-aws' };
+    // The running forwarder goes on, and its successor cannot start.
+    await client.delete(Secret, keys);
+    // As for a controller that the deploy adds.
+    await new SecretsManagerClient(runtime.aws.clientConfig).send(
+      new DeleteSecretCommand({ SecretId: SECRET }),
+    );
+    declareRules([{ apiGroups: [''], resources: ['nodes'], verbs: ['get'] }]);
+    await runtime.redeploy();
+
+    const rollout = await until('the keeper has applied it', async () => {
+      const found = await readRollout(runtime.deployment);
+      return found.pending[0]?.isApplied && found;
+    });
+    const name = 'outboard-controller-probe';
+    expect((await client.get(ClusterRole, { name })).rules.at(-1).resources).toEqual(['nodes']);
+    expect(await client.find(Role, { namespace: 'default', name })).toBeUndefined();
+    expect(runtime.aws.secrets.get(SECRET)).toContain(spare().server);
+    expect(await edge()).toMatchObject({ upToDate: false });
+
+    const pending = [{ ...rollout.pending[0], since: Date.now() - STALL_MS }];
+    await writeRollout(runtime.deployment, { ...rollout, pending });
+    await keeperCounts('StalledUpgrades');
+
+    expect(await joinEdge()).toMatchObject({ code: 0 });
+    await keeperRound();
+    await until(
+      'the rollout has ended',
+      async () => (await readRollout(runtime.deployment)).pending.length === 0,
+    );
+    expect(await edge()).toMatchObject({ upToDate: true, selfUpdate: true, labels: { tier: 'edge' } });
+  });
+
+  test('leaves only once its finalizers are dealt with, and its timers end quietly', async () => {
+    const { client } = spare();
+    expect(await leaveEdge()).toMatchObject(refused('work/first: outboard.dev/probe'));
+    await edit('still here');
+
+    const { code, stdout } = await leaveEdge('--force');
+    expect(code).toBe(0);
+    expect(stdout).toContain('Keeping CRD probes.test.outboard.dev: it has 1 object');
+    expect((await client.get(Probe, key)).metadata.finalizers).toBeUndefined();
+    expect(await client.find(ConfigMap, { ...key, name: 'child' })).toBeDefined();
+    expect(await client.find(Namespace, { name: 'outboard-system' })).toBeUndefined();
+    const bindings = await client.listMetadata(ClusterRoleBinding);
+    expect(bindings.filter(({ metadata }) => metadata.name.includes('outboard'))).toEqual([]);
+    expect([runtime.aws.secrets.get(SECRET), runtime.aws.users.users.size, await edge()]).toEqual([
+      undefined,
+      0,
+      undefined,
+    ]);
+
+    await until('its key has ended', async () => !(await runtime.keyStatus('probe', key, 'edge')));
+    const runs = runtime.runsOf('probe', key).length;
+    await runtime.send(
+      'probe',
+      JSON.stringify({ v: 1, type: 'event', cluster: 'edge', kind: PROBE_KIND, ...key }),
+    );
+    const late = await until('a late event has run', () => runtime.runsOf('probe', key)[runs]);
+    expect(late.outcome).toBe('success');
+    const { deadLetterUrl } = runtime.deployment.controller('probe');
+    expect(await queueDepth(sqsOf(runtime.deployment), deadLetterUrl)).toMatchObject({ visible: 0 });
+
+    await client.delete(Probe, key);
+    expect(await leaveEdge()).toMatchObject({ code: 0 });
+    expect(await client.list(CustomResourceDefinition)).toSatisfy((crds) =>
+      crds.every(({ metadata }) => metadata.deletionTimestamp),
+    );
+  });
+});
