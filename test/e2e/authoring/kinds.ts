@@ -1,5 +1,9 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { ConfigMap, CustomResourceDefinition, existingKind, Job, UnknownKindError } from 'outboard';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { outboard } from '../../support/run.ts';
 import { cluster, Fleeting, scene, Thing } from './harness.ts';
 
 export function kindScenarios() {
@@ -46,6 +50,16 @@ export function kindScenarios() {
     await cluster.advance(90);
     await cluster.reconcile(Thing, metadata);
     expect(ages).toEqual([0, 90]);
+  });
+
+  test("outboard import reads a cluster's CRDs by name or by group", async () => {
+    const folder = mkdtempSync(join(tmpdir(), 'outboard-import-'));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const env = { KUBECONFIG: join(folder, 'kubeconfig') };
+    writeFileSync(env.KUBECONFIG, cluster.kubeconfig);
+    const kindsOf = async (name) => (await outboard(['import', '--from-cluster', name], { env })).stdout.match(/(?<=export const )\w+/g);
+    expect(await kindsOf('shards.authoring.outboard.dev')).toEqual(['Shard']);
+    expect(await kindsOf('authoring.outboard.dev')).toEqual(['Reader', 'Shard', 'Thing']);
   });
 
   test('a 404 for a wrong plural or a retired version is not a missing object', async () => {
