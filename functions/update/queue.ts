@@ -1,4 +1,4 @@
-import { type Client, hasStatus, type ObjectName, Pod } from 'outboard';
+import { type Client, hasStatus, isNotFound, type ObjectName, Pod } from 'outboard';
 import { FIELD_MANAGER, podName } from '../workspace/kind.ts';
 import type { PodObject } from '../workspace/pod.ts';
 import { claimOf, hasFinalizer } from './claim.ts';
@@ -54,7 +54,7 @@ export async function unlock(workspace: ObjectName, update: UpdateObject, client
     );
   } catch (error) {
     // The pod is gone, or the lock is no longer ours.
-    if (!hasStatus(error, 404, 422)) throw error;
+    if (!isNotFound(error) && !hasStatus(error, 422)) throw error;
   }
 }
 

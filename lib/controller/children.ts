@@ -68,7 +68,8 @@ export class Children {
         );
       }
       // A version lets the runtime recognize this write's event. A retry drops it, so that a busy child cannot starve us.
-      const resourceVersion = isRetry ? undefined : live?.metadata.resourceVersion;
+      const resourceVersion =
+        metadata.resourceVersion ?? (isRetry ? undefined : live?.metadata.resourceVersion);
       const condition = live ? { uid: live.metadata.uid, resourceVersion } : CREATE_ONLY;
       return this.#run.client.apply<T, Input>(kind, { ...draft, metadata: { ...metadata, ...condition } });
     };

@@ -103,8 +103,16 @@ export interface Controller<K extends AnyKind = AnyKind> {
 }
 
 /** Declares a controller. Its queue, function, role, routes, CRDs and RBAC all derive from this. */
-export function defineController<K extends AnyKind, ChildName extends string = string>(
-  options: ControllerOptions<K, ChildName>,
+export function defineController<
+  K extends AnyKind,
+  ChildName extends string = never,
+  Name extends string = never,
+>(
+  // `Name` stays `never` only when a type argument turns inference off. The children are then unknown, not absent.
+  options: ControllerOptions<K, [Name] extends [never] ? string : ChildName> & {
+    name: Name | (string & {});
+    children?: readonly { kind: ChildName | (string & {}) }[];
+  },
 ): Controller<K> {
   const { name } = options;
   if (!/^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$/.test(name)) {

@@ -16,7 +16,8 @@ export async function kindsModule(objects: readonly KubeObject[], version?: stri
   const crds = [...new Map(objects.filter(isCrd).map((crd) => [crd.metadata.name, checked(crd)])).values()];
   if (crds.length === 0) throw new Error('the input holds no CustomResourceDefinition');
   const parts = [`${MARK}\nimport { existingKind } from 'outboard';\n`];
-  for (const crd of crds) parts.push(await declarationOf(crd, identifierOf(crd, crds), chooseVersion(crd, version)));
+  for (const crd of crds)
+    parts.push(await declarationOf(crd, identifierOf(crd, crds), chooseVersion(crd, version)));
   return parts.join('\n');
 }
 
@@ -25,20 +26,28 @@ function checked(crd: Crd): Crd {
   const fail = (problem: string): never => {
     throw new Error(`CRD ${metadata.name}: ${problem}`);
   };
-  if (apiVersion !== 'apiextensions.k8s.io/v1') fail(`it is ${apiVersion}, and only apiextensions.k8s.io/v1 is read`);
+  if (apiVersion !== 'apiextensions.k8s.io/v1')
+    fail(`it is ${apiVersion}, and only apiextensions.k8s.io/v1 is read`);
   const names = { group: spec?.group, 'names.kind': spec?.names?.kind, 'names.plural': spec?.names?.plural };
   for (const [field, value] of Object.entries(names))
-    if (typeof value !== 'string' || !/^[a-z0-9][-.a-z0-9]*$/i.test(value)) fail(`spec.${field} is missing or not valid`);
-  if (spec.scope !== 'Namespaced' && spec.scope !== 'Cluster') fail('spec.scope must be Namespaced or Cluster');
-  if (!Array.isArray(spec.versions) || !spec.versions.some((each) => each?.served)) fail('it serves no version');
+    if (typeof value !== 'string' || !/^[a-z0-9][-.a-z0-9]*$/i.test(value))
+      fail(`spec.${field} is missing or not valid`);
+  if (spec.scope !== 'Namespaced' && spec.scope !== 'Cluster')
+    fail('spec.scope must be Namespaced or Cluster');
+  if (!Array.isArray(spec.versions) || !spec.versions.some((each) => each?.served))
+    fail('it serves no version');
   return crd;
 }
 
 function chooseVersion({ metadata, spec }: Crd, wanted: string | undefined): CrdVersion {
   const served = spec.versions.filter((each) => each?.served);
-  const chosen = wanted ? served.find(({ name }) => name === wanted) : (served.find(({ storage }) => storage) ?? served[0]);
+  const chosen = wanted
+    ? served.find(({ name }) => name === wanted)
+    : (served.find(({ storage }) => storage) ?? served[0]);
   if (chosen) return chosen;
-  throw new Error(`CRD ${metadata.name} does not serve ${wanted}; it serves ${served.map(({ name }) => name).join(', ')}`);
+  throw new Error(
+    `CRD ${metadata.name} does not serve ${wanted}; it serves ${served.map(({ name }) => name).join(', ')}`,
+  );
 }
 
 /** The kind's name, with its group where two kinds share one. */
@@ -72,7 +81,14 @@ function bodySchemaOf(root: unknown): JSONSchema {
   return {
     type: 'object',
     description,
-    properties: Object.fromEntries(free ? [['spec', {}], ['status', {}]] : fields),
+    properties: Object.fromEntries(
+      free
+        ? [
+            ['spec', {}],
+            ['status', {}],
+          ]
+        : fields,
+    ),
     required: Array.isArray(required) ? required.filter((name) => !OBJECT_FIELDS.includes(name)) : [],
     additionalProperties: false,
   };
@@ -81,7 +97,10 @@ function bodySchemaOf(root: unknown): JSONSchema {
 /** Copies only what bears on a type. The generator would follow a `$ref` to any file or URL, and paste a `tsType` as code. */
 function jsonSchemaOf(node: unknown): JSONSchema {
   if (!isRecord(node)) return {};
-  const description = typeof node.description === 'string' ? printable(node.description.replace(/[\t\r]/g, ' ')).replaceAll('*/', '*\\/') : undefined;
+  const description =
+    typeof node.description === 'string'
+      ? printable(node.description.replace(/[\t\r]/g, ' ')).replaceAll('*/', '*\\/')
+      : undefined;
   const shape = shapeOf(node);
   return { ...(node.nullable === true ? { anyOf: [shape, { type: 'null' }] } : shape), description };
 }
@@ -96,7 +115,11 @@ function shapeOf(node: Record<string, unknown>): JSONSchema {
   }
   if (type !== 'object') return {};
   const fields = Object.entries(isRecord(properties) ? properties : {});
-  const isOpen = Boolean(node['x-kubernetes-preserve-unknown-fields'] || node['x-kubernetes-embedded-resource'] || additionalProperties);
+  const isOpen = Boolean(
+    node['x-kubernetes-preserve-unknown-fields'] ||
+      node['x-kubernetes-embedded-resource'] ||
+      additionalProperties,
+  );
   return {
     type,
     properties: Object.fromEntries(fields.map(([name, field]) => [name, jsonSchemaOf(field)])),

@@ -126,6 +126,23 @@ test('sends every key at start, through several pages, and then only what passes
   expect(await takeUntil('thing-1', 'thing-2', 'thing-3')).toEqual(['thing-1', 'thing-2', 'thing-3']);
 });
 
+test('sends the users of a referred object, from annotations that were there before it started', async () => {
+  const [Thing, Referred] = [await installedKind(), await installedKind()];
+  const annotations = {
+    'references.outboard.dev/it': JSON.stringify([`${Referred.kind}.test.outboard.dev/default/used`]),
+  };
+  await cluster.client.create(Thing, { metadata: at('user', { annotations }), spec: {} });
+  await create(Thing, 'bystander');
+  const { takeUntil } = await forward({
+    it: { for: Thing, references: [{ kind: Referred, names: () => [] }] },
+  });
+  await takeUntil('user', 'bystander');
+
+  await create(Referred, 'unused');
+  await create(Referred, 'used');
+  expect(await takeUntil('user')).toEqual(['user']);
+});
+
 test('shares one watch between controllers, and logs verdicts for the one that debugs', async () => {
   const Thing = await installedKind();
   await create(Thing, 'a');

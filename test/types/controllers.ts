@@ -1,4 +1,14 @@
-import { allow, ConfigMap, type Context, type Controller, defineController, type ObjectOf, ready, Secret, Service } from 'outboard';
+import {
+  allow,
+  ConfigMap,
+  type Context,
+  type Controller,
+  defineController,
+  type ObjectOf,
+  ready,
+  Secret,
+  Service,
+} from 'outboard';
 import { expectTypeOf } from 'vitest';
 import { Mouse } from './imported.ts';
 import { Site, Zone } from './kinds.ts';

@@ -1,4 +1,14 @@
-import { builtinSchema, type Client, ConfigMap, defineKind, existingKind, Job, Namespace, type ObjectOf, z } from 'outboard';
+import {
+  builtinSchema,
+  type Client,
+  ConfigMap,
+  defineKind,
+  existingKind,
+  Job,
+  Namespace,
+  type ObjectOf,
+  z,
+} from 'outboard';
 import { expectTypeOf } from 'vitest';
 import { Mouse } from './imported.ts';
 
@@ -8,7 +18,11 @@ const metadata = { namespace: 'default', name: 'it' };
 export const Site = defineKind({
   apiVersion: 'example.com/v1',
   kind: 'Site',
-  spec: z.object({ host: z.string(), replicas: z.int().default(1), tls: z.object({ secret: z.string(), strict: z.boolean() }).optional() }),
+  spec: z.object({
+    host: z.string(),
+    replicas: z.int().default(1),
+    tls: z.object({ secret: z.string(), strict: z.boolean() }).optional(),
+  }),
   status: z.object({ url: z.string().optional() }),
 });
 export const Zone = defineKind({
@@ -32,16 +46,25 @@ const zone = await client.get(Zone, metadata);
 expectTypeOf(site.metadata.uid).toEqualTypeOf<string>();
 expectTypeOf(site.metadata.namespace).toEqualTypeOf<string>();
 expectTypeOf(zone.metadata.namespace).toEqualTypeOf<string | undefined>();
-for (const each of await client.list(ConfigMap)) expectTypeOf(each.metadata.namespace).toEqualTypeOf<string>();
+for (const each of await client.list(ConfigMap))
+  expectTypeOf(each.metadata.namespace).toEqualTypeOf<string>();
 expectTypeOf((await client.get(Namespace, metadata)).metadata.namespace).toEqualTypeOf<string | undefined>();
 // @ts-expect-error: it may not exist
 (await client.find(Site, metadata)).spec;
 
 // An object that a test makes up needs none of that.
-export const madeUp: ObjectOf<typeof Site> = { apiVersion: '', kind: '', metadata: { name: 'it' }, spec: { host: 'a', replicas: 1 } };
+export const madeUp: ObjectOf<typeof Site> = {
+  apiVersion: '',
+  kind: '',
+  metadata: { name: 'it' },
+  spec: { host: 'a', replicas: 1 },
+};
 
 // Only a create may leave the name to the server.
-await client.create(Job, { metadata: { namespace: 'default', generateName: 'run-' }, spec: zone.spec.job.spec });
+await client.create(Job, {
+  metadata: { namespace: 'default', generateName: 'run-' },
+  spec: zone.spec.job.spec,
+});
 // @ts-expect-error: it has neither a name nor a prefix
 await client.create(Job, { metadata: { namespace: 'default' } });
 // @ts-expect-error: an apply needs a name
@@ -68,6 +91,9 @@ expectTypeOf(spec.colour).toEqualTypeOf<'white' | 'brown'>();
 expectTypeOf(spec.port).toEqualTypeOf<number | string | undefined>();
 expectTypeOf(spec.owner).toEqualTypeOf<string | null | undefined>();
 expectTypeOf(spec.litters).toEqualTypeOf<number[] | undefined>();
-await client.create(Mouse, { metadata, spec: { colour: 'white', weights: { a: 1 }, extra: { any: ['thing'] } } });
+await client.create(Mouse, {
+  metadata,
+  spec: { colour: 'white', weights: { a: 1 }, extra: { any: ['thing'] } },
+});
 // @ts-expect-error: its colour is required
 await client.create(Mouse, { metadata, spec: {} });

@@ -4,7 +4,9 @@ import { crdOf } from '../../lib/controller/crd.ts';
 import { declarationOf } from '../../lib/controller/declaration.ts';
 
 const withVerb = (verb) =>
-  declarationOf(defineController({ name: 'it', for: ConfigMap, rules: [allow(ConfigMap, [verb])], async reconcile() {} }));
+  declarationOf(
+    defineController({ name: 'it', for: ConfigMap, rules: [allow(ConfigMap, [verb])], async reconcile() {} }),
+  );
 const withSpec = (shape, selectableFields?) =>
   crdOf(defineKind({ apiVersion: 'example.com/v1', kind: 'It', spec: z.object(shape), selectableFields }));
 
@@ -23,12 +25,15 @@ test.each(['bind', '*', 'promote'])('the verb %s is granted', (verb) => {
 });
 
 test.each(['spec.host', '.spec.hots', '.spec.ports', '.spec'])('%s is not a selectable field', (path) => {
-  expect(() => withSpec({ host: z.string(), ports: z.array(z.int()) }, [path])).toThrow(`selectable field "${path}"`);
+  expect(() => withSpec({ host: z.string(), ports: z.array(z.int()) }, [path])).toThrow(
+    `selectable field "${path}"`,
+  );
 });
 
 test('an embedded type must exist, and keeps its description', () => {
   expect(() => withSpec({ pod: builtinSchema('PodSpek') })).toThrow('"PodSpek" is not a built-in type');
-  const [version] = withSpec({ where: builtinSchema('LabelSelector').describe('Pods').optional() }).spec.versions;
+  const [version] = withSpec({ where: builtinSchema('LabelSelector').describe('Pods').optional() }).spec
+    .versions;
   expect(version.schema.openAPIV3Schema.properties.spec.properties.where).toMatchObject({
     description: 'Pods',
     properties: { matchLabels: { additionalProperties: { type: 'string' } } },

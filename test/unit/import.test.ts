@@ -37,7 +37,9 @@ test("replaces its own module and refuses someone else's file", async () => {
   await outboard(['import', 'crd.yaml', '-o', 'kinds/mice.ts'], { cwd });
   await outboard(['import', 'crd.yaml', '-o', 'kinds/mice.ts', '--api-version', 'v1beta1'], { cwd });
   expect(readFileSync(join(cwd, 'kinds/mice.ts'), 'utf8')).toContain("apiVersion: 'example.com/v1beta1'");
-  expect((await outboard(['import', 'crd.yaml', '-o', 'crd.yaml'], { cwd })).stderr).toContain('did not write it');
+  expect((await outboard(['import', 'crd.yaml', '-o', 'crd.yaml'], { cwd })).stderr).toContain(
+    'did not write it',
+  );
 });
 
 test('two kinds of one name are told apart by their groups', async () => {

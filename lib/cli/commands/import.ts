@@ -12,10 +12,19 @@ export default defineCommand({
   summary: "Write a module of typed kinds from another project's CRDs",
   operands: ['[FILE...]'],
   flags: {
-    'from-cluster': { type: 'string', value: 'NAME', help: 'read this CRD, or all of this API group, from the cluster' },
+    'from-cluster': {
+      type: 'string',
+      value: 'NAME',
+      help: 'read this CRD, or all of this API group, from the cluster',
+    },
     context: { type: 'string', value: 'NAME', help: "kubectl's context for that (default: the current one)" },
     'api-version': { type: 'string', value: 'VERSION', help: 'such as v1beta1 (default: the stored one)' },
-    out: { type: 'string', short: 'o', value: 'FILE', help: 'the module to write (default: standard output)' },
+    out: {
+      type: 'string',
+      short: 'o',
+      value: 'FILE',
+      help: 'the module to write (default: standard output)',
+    },
   },
   async run(files, { 'from-cluster': name, context, 'api-version': version, out }) {
     if (files.length > 0 === Boolean(name)) throw new UsageError('give either files or --from-cluster');
@@ -38,6 +47,7 @@ async function crdsNamed(name: string, context: string | undefined): Promise<Kub
   const found = (await client.listMetadata(CustomResourceDefinition))
     .map(({ metadata }) => metadata)
     .filter((crd) => crd.name === name || crd.name.slice(crd.name.indexOf('.') + 1) === name);
-  if (found.length === 0) throw new Error(`the cluster has no CRD or API group "${name}"; see "kubectl get crds"`);
+  if (found.length === 0)
+    throw new Error(`the cluster has no CRD or API group "${name}"; see "kubectl get crds"`);
   return Promise.all(found.map((crd) => client.get(CustomResourceDefinition, crd)));
 }

@@ -89,6 +89,19 @@ export function childrenScenarios() {
     expect(await children()).toEqual(['a']);
   });
 
+  test("a draft's own resourceVersion is still a precondition", async () => {
+    const { client, metadata } = await scene(async (_thing, { applyChild }) => {
+      const { resourceVersion } = (await applyChild(ConfigMap, { metadata: { name: 'it' } })).metadata;
+      await client.patch(ConfigMap, metadata, { data: { theirs: 'yes' } });
+      await applyChild(ConfigMap, { metadata: { name: 'it', resourceVersion } });
+    });
+    await client.apply(Thing, { metadata, spec: {} });
+    expect(
+      (await cluster.settled({ allowFailures: true })).find((run) => run.namespace === metadata.namespace)
+        .error,
+    ).toContain('has been modified');
+  });
+
   test('keepChildren lets a run return early, and the next full run prunes', async () => {
     const { client, metadata, children } = await scene(async (thing, context) => {
       if (thing.spec.text !== 'wait') return applyChildren(thing, context);

@@ -57,7 +57,8 @@ export function kindScenarios() {
     onTestFinished(() => rmSync(folder, { recursive: true }));
     const env = { KUBECONFIG: join(folder, 'kubeconfig') };
     writeFileSync(env.KUBECONFIG, cluster.kubeconfig);
-    const kindsOf = async (name) => (await outboard(['import', '--from-cluster', name], { env })).stdout.match(/(?<=export const )\w+/g);
+    const kindsOf = async (name) =>
+      (await outboard(['import', '--from-cluster', name], { env })).stdout.match(/(?<=export const )\w+/g);
     expect(await kindsOf('shards.authoring.outboard.dev')).toEqual(['Shard']);
     expect(await kindsOf('authoring.outboard.dev')).toEqual(['Reader', 'Shard', 'Thing']);
   });
