@@ -11,7 +11,7 @@ export interface Plan {
 
 export interface Measure {
   /** The one controller that is deployed for it. */
-  controller: 'widget' | 'manifest';
+  controller: 'widget' | 'admission' | 'manifest';
   run(rig: Rig, plan: Plan): Promise<Figure[]>;
 }
 

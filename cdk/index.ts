@@ -1,3 +1,4 @@
+export type { AdmissionFunction } from './compute/admission.ts';
 export { bundleForConfigMap } from './compute/bundle.ts';
 export {
   ControllerFunction,
@@ -5,6 +6,7 @@ export {
   type FunctionPlan,
   type Infrastructure,
 } from './compute/controller-function.ts';
+export type { TriggerFunction, TriggerFunctionProps } from './compute/triggers.ts';
 export type { Webhook, WebhookProps } from './compute/webhook.ts';
 export { Outboard } from './outboard.ts';
 export type { ClusterProps, EksProps } from './settings/clusters.ts';

@@ -44,6 +44,7 @@ export * from './controller/predicates.ts';
 export type { Reference, ReferredName } from './controller/references.ts';
 export { done, type Result, requeueAfter, TerminalError } from './controller/result.ts';
 export { allow, type Verb } from './controller/rules.ts';
+export type { AwsEvent, Trigger, TriggerContext } from './controller/triggers.ts';
 export type {
   ConversionInput,
   ConversionOutput,

@@ -20,6 +20,7 @@ import { AdmissionFunction } from './admission.ts';
 import { bundleFunction } from './bundle.ts';
 import { handlerSource } from './entry-point.ts';
 import { allow, functionBase, type SharedFunctionProps, scratchPath } from './function-base.ts';
+import { TriggerFunction } from './triggers.ts';
 
 /** A controller to deploy, with settings that override its declaration. */
 export interface ControllerProps extends Readonly<SettingsOptions> {
@@ -80,6 +81,8 @@ export class ControllerFunction extends Construct {
   readonly backlogMapping: lambda.EventSourceMapping;
   /** For a controller that admits or converts. */
   readonly admission?: AdmissionFunction;
+  /** For a controller with `triggers`. */
+  readonly triggers?: TriggerFunction;
 
   constructor(scope: Construct, id: string, props: ControllerFunctionProps) {
     super(scope, id);
@@ -150,6 +153,13 @@ export class ControllerFunction extends Construct {
     this.admission =
       webhooksOf(controller) &&
       new AdmissionFunction(this, 'Admission', { ...functionProps, role: this.role });
+    const { triggers = [] } = controller.options;
+    if (triggers.length > 0)
+      this.triggers = new TriggerFunction(this, 'Triggers', {
+        ...functionProps,
+        triggers,
+        deadLetterQueue: this.deadLetterQueue,
+      });
     // Capped on the mapping: under reserved concurrency a throttled batch counts as received.
     this.mapping = this.function.addEventSourceMapping('Messages', {
       eventSourceArn: this.queue.queueArn,

@@ -6,6 +6,7 @@ import { ownModule } from '../modules.ts';
 const HANDLERS = {
   reconcile: 'lib/aws/lambda/handler',
   admission: 'lib/aws/lambda/admission-handler',
+  triggers: 'lib/aws/lambda/trigger-handler',
 };
 
 type FunctionJob = keyof typeof HANDLERS;
@@ -16,6 +17,7 @@ type FunctionJob = keyof typeof HANDLERS;
  */
 export function handlerSource(controller: Controller, args: string): string {
   const others: FunctionJob[] = webhooksOf(controller) ? ['admission'] : [];
+  if (controller.options.triggers?.length) others.push('triggers');
   const path = (job: FunctionJob): string => JSON.stringify(ownModule(HANDLERS[job]));
   const loaders = ['reconcile' as const, ...others].map((job) => `${job}: () => import(${path(job)})`);
   const load =

@@ -7,6 +7,7 @@ import type { Context, RunContext, Target } from './context.ts';
 import type { Reference } from './references.ts';
 import type { Result } from './result.ts';
 import { resolveSettings, type Settings, type SettingsOptions } from './settings.ts';
+import type { Trigger } from './triggers.ts';
 
 export type AnyKind = Kind<KubeObject, unknown>;
 
@@ -55,6 +56,8 @@ export interface ControllerOptions<K extends AnyKind = AnyKind, ChildName extend
   watches?: readonly Watch[];
   /** What each object refers to. A change wakes exactly its users, and the controller may `get` these kinds. */
   references?: readonly Reference<ReadObject<K>>[];
+  /** Schedules and AWS events that wake objects. */
+  triggers?: readonly Trigger[];
   /** `mutate` and `validate` for other kinds, or with settings, each from `admit`. */
   admission?: readonly Admission[];
   /** Other kinds whose CRDs are installed with this controller. */

@@ -10,6 +10,11 @@ import { OUTPUTS } from '../formats/description.ts';
 import { SYSTEM_NAMESPACE } from '../formats/watch-list.ts';
 import { ensureTools } from '../toolchain/tools.js';
 import { LocalCluster } from './cluster/cluster.ts';
+import {
+  ExternalCluster,
+  type ExternalClusterOptions,
+  type ServedCluster,
+} from './cluster/external/external-cluster.ts';
 import { LocalForwarder } from './cluster/forwarder.ts';
 import { installObjects } from './cluster/install.ts';
 import { kubeconfigOf } from './cluster/kubeconfig.ts';
@@ -19,6 +24,7 @@ import { SpareForwarder } from './cluster/spare-forwarder.ts';
 import { LocalDashboard } from './dashboard/server.ts';
 import { Processes } from './processes.ts';
 import { REGION } from './stack/aws/account.ts';
+import { EventBridgeStandIn } from './stack/aws/eventbridge/eventbridge-stand-in.ts';
 import { FunctionUrls } from './stack/aws/function-urls.ts';
 import { lambdaApiStandIn } from './stack/aws/lambda-api-stand-in.ts';
 import { enforceLambdaRules } from './stack/aws/lambda-rules.ts';
@@ -40,6 +46,12 @@ export interface RuntimeOptions {
   /** CDK context, over that of `cdk.json`. */
   context?: Record<string, unknown>;
   forwarderEnvironment?: Record<string, string>;
+  /** A cluster of one's own, which takes the place of `clusters`. */
+  external?: ExternalClusterOptions;
+  /** Is shown what would be installed in `external`, and may refuse. */
+  confirm?: (plan: string) => Promise<boolean>;
+  /** The first of the ports on which the controllers' functions listen for a debugger. */
+  inspectPort?: number;
   onProgress?: (step: string) => void;
 }
 
@@ -55,8 +67,10 @@ export class LocalRuntime {
   readonly spareForwarders: SpareForwarder[] = [];
   readonly #options: RuntimeOptions;
   readonly #functionUrls: FunctionUrls;
+  readonly #events: EventBridgeStandIn;
   readonly #stopping = new AbortController();
   #tools = '';
+  #external: ExternalCluster | undefined;
   #registry: LocalRegistry | undefined;
   #deployment: Deployment | undefined;
 
@@ -67,10 +81,18 @@ export class LocalRuntime {
     mkdirSync(this.#data(), { recursive: true, mode: 0o700 });
     this.processes = new Processes(join(options.directory, 'logs'));
     const { gateway, sqs } = this.aws;
-    this.lambda = new LambdaHost({ gateway, sqs, processes: this.processes, directory: this.#data('tmp') });
-    this.#functionUrls = new FunctionUrls(this.lambda);
+    this.lambda = new LambdaHost({
+      gateway,
+      sqs,
+      processes: this.processes,
+      directory: this.#data('tmp'),
+      inspectPort: options.inspectPort,
+    });
+    this.#events = new EventBridgeStandIn(this.lambda);
+    this.#functionUrls = new FunctionUrls(this.lambda, options.external?.webhookHost);
     this.dashboard = new LocalDashboard(sqs, this.lambda.logs);
     gateway.serve('lambda', lambdaApiStandIn(this.lambda));
+    gateway.serve('events', (call, response) => this.#events.serve(call, response));
     gateway.serve('logs', logsStandIn(this.lambda.logs));
   }
 
@@ -86,6 +108,8 @@ export class LocalRuntime {
 
   async stop(): Promise<void> {
     this.#stopping.abort();
+    this.#events.stop();
+    await this.#external?.stop();
     this.dashboard.stop();
     this.#functionUrls.stop();
     await this.processes.stop();
@@ -145,6 +169,10 @@ export class LocalRuntime {
     return started(this.lambda.eventSources.get(lane === 'main' ? mappingId : backlogMappingId));
   }
 
+  get #served(): ServedCluster[] {
+    return this.#external ? [this.#external] : this.clusters;
+  }
+
   get #kubeconfigPath(): string {
     return join(this.#options.directory, 'kubeconfig');
   }
@@ -159,34 +187,35 @@ export class LocalRuntime {
 
   async #start(): Promise<void> {
     const { processes } = this;
-    const { onProgress, forwarderEnvironment } = this.#options;
+    const { onProgress, forwarderEnvironment, external } = this.#options;
     const tools = await ensureTools('servers');
     this.#tools = tools;
     this.#registry = new LocalRegistry(processes, tools, this.#data('registry'));
     await this.aws.start();
     await this.dashboard.start();
 
-    onProgress?.(
-      'Starting etcd, kube-apiserver, kube-controller-manager and the registry; synthesizing the CDK app',
-    );
+    this.#external = external && new ExternalCluster({ ...external, id: 'local', tools, processes });
+    await this.#external?.start();
+    const servers = external ? '' : 'etcd, kube-apiserver, kube-controller-manager and ';
+    onProgress?.(`Starting ${servers}the registry; synthesizing the CDK app`);
     const startAll = (ids: string[]): Promise<LocalCluster[]> =>
       Promise.all(ids.map((id) => LocalCluster.start({ id, tools, processes, directory: this.#data(id) })));
     const [assembly, clusters, spares] = await Promise.all([
       this.#synthesize(),
-      startAll(this.#clusterIds),
+      startAll(external ? [] : this.#clusterIds),
       startAll(numbered('spare', this.#options.spare ?? 0)),
       this.#registry.start(),
     ]);
     this.clusters.push(...clusters);
     this.spares.push(...spares);
-    writeFileSync(this.#kubeconfigPath, kubeconfigOf([...clusters, ...spares]), { mode: 0o600 });
+    writeFileSync(this.#kubeconfigPath, kubeconfigOf([...this.#served, ...spares]), { mode: 0o600 });
 
     onProgress?.(`Deploying stack ${assembly.stackName} and installing its CRDs, RBAC and forwarder`);
     await this.#deploy(assembly);
     const forwarderPolicy = started(this.deployment.outputs[OUTPUTS.forwarderPolicy]);
     const environment = { ...this.aws.gateway.environmentFor(forwarderPolicy), ...forwarderEnvironment };
     await Promise.all(
-      clusters.map((cluster) => {
+      this.#served.map((cluster) => {
         const forwarder = new LocalForwarder({
           cluster,
           processes,
@@ -196,12 +225,13 @@ export class LocalRuntime {
         this.forwarders.push(forwarder);
         return Promise.all([
           forwarder.start(),
-          startNodeStandIn({
-            cluster,
-            processes,
-            directory: this.#data(cluster.id, 'pods'),
-            signal: this.#stopping.signal,
-          }),
+          cluster instanceof LocalCluster &&
+            startNodeStandIn({
+              cluster,
+              processes,
+              directory: this.#data(cluster.id, 'pods'),
+              signal: this.#stopping.signal,
+            }),
         ]);
       }),
     );
@@ -248,18 +278,19 @@ export class LocalRuntime {
     const description = await this.#deployment.describe();
     const { queueUrls, backlogUrls } = this.#deployment;
 
-    const connect = async (cluster: LocalCluster): Promise<void> => {
+    const connect = async (cluster: ServedCluster): Promise<void> => {
       const endpoints = await admissionEndpoints(this.deployment, cluster.id);
+      const objects = clusterObjects({
+        description,
+        cluster: cluster.id,
+        region: REGION,
+        queueUrls,
+        backlogUrls,
+        endpoints,
+      });
       await installObjects(
         cluster.client,
-        clusterObjects({
-          description,
-          cluster: cluster.id,
-          region: REGION,
-          queueUrls,
-          backlogUrls,
-          endpoints,
-        }),
+        (await this.#external?.approve(objects, this.#options.confirm)) ?? objects,
       );
       const prefix = description.clusters.find(({ id }) => id === cluster.id)?.kubeconfigSecretPrefix ?? '';
       for (const { name } of description.controllers) {
@@ -270,9 +301,12 @@ export class LocalRuntime {
         this.aws.secrets.put(kubeconfigSecretName(prefix, name), cluster.kubeconfig(token));
       }
     };
-    await Promise.all(this.clusters.map(connect));
+    await Promise.all(this.#served.map(connect));
     this.lambda.deploy(stack, assembly);
-    for (const { client } of this.clusters)
+    this.#events.deploy(stack);
+    for (const [name, { address }] of this.lambda.inspected)
+      this.#options.onProgress?.(`Debugger at ${await address}: ${name}`);
+    for (const { client } of this.#served)
       await migrateStoredObjects(client, distinctCrds(description.controllers));
   }
 }

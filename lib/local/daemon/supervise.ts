@@ -7,9 +7,12 @@ import type { RuntimeState } from '../../deployment/local-state.ts';
 import { ensureTools } from '../../toolchain/tools.js';
 import type { RuntimeOptions } from '../runtime.ts';
 
-export type SupervisorOptions = Omit<RuntimeOptions, 'onProgress'> & { detach: boolean; watch?: boolean };
+export type SupervisorOptions = Omit<RuntimeOptions, 'onProgress' | 'confirm'> & {
+  detach: boolean;
+  watch?: boolean;
+};
 export type Ready = NonNullable<RuntimeState['ready']>;
-export type SupervisorReport = { step: string } | { ready: Ready } | { failed: string };
+export type SupervisorReport = { step: string } | { plan: string } | { ready: Ready } | { failed: string };
 
 export interface Supervised extends Ready {
   /** Resolves when the runtime has stopped, and rejects if it failed. */
@@ -21,6 +24,7 @@ export interface Supervised extends Ready {
 export async function supervise(
   options: SupervisorOptions,
   onStep: (step: string) => void,
+  confirm?: RuntimeOptions['confirm'],
 ): Promise<Supervised> {
   // Here, where the progress of an install can be seen.
   await ensureTools('servers');
@@ -33,8 +37,9 @@ export async function supervise(
 
   const ready = Promise.withResolvers<Ready>();
   let failure: string | undefined;
-  child.on('message', (report: SupervisorReport) => {
+  child.on('message', async (report: SupervisorReport) => {
     if ('step' in report) onStep(report.step);
+    else if ('plan' in report) child.send({ isConfirmed: await confirm?.(report.plan) }, () => undefined);
     else if ('ready' in report) ready.resolve(report.ready);
     else failure = report.failed;
   });

@@ -1,4 +1,5 @@
 // The process that holds a local runtime. `supervise` starts it.
+import { once } from 'node:events';
 import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type RuntimeState, runningState, statePath, writeState } from '../../deployment/local-state.ts';
@@ -29,7 +30,12 @@ try {
   process.exit(1);
 }
 
-const runtime = new LocalRuntime({ ...options, onProgress: (step) => void report({ step }) });
+async function confirm(plan: string): Promise<boolean> {
+  const [[{ isConfirmed }]] = await Promise.all([once(process, 'message'), report({ plan })]);
+  return isConfirmed === true;
+}
+
+const runtime = new LocalRuntime({ ...options, confirm, onProgress: (step) => void report({ step }) });
 let ending: Promise<never> | undefined;
 
 function end(error?: unknown): Promise<never> {

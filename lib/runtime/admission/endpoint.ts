@@ -85,7 +85,7 @@ async function admit(
 }
 
 /** It connects on first use, so a hook that reads nothing needs no credential and no route to the cluster. */
-function readOnly(open: () => Promise<Client>): ReadOnlyClient {
+export function readOnly(open: () => Promise<Client>): ReadOnlyClient {
   return {
     get: async (...args) => (await open()).get(...args),
     find: async (...args) => (await open()).find(...args),

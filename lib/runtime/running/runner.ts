@@ -184,7 +184,7 @@ export class Runner {
   }
 }
 
-function targetKey(origin: string, kinds: readonly AnyKind[], target: Target): Key {
+export function targetKey(origin: string, kinds: readonly AnyKind[], target: Target): Key {
   const { cluster = origin } = target;
   if (!CLUSTER_ID.test(cluster))
     throw new Error(`a watch mapped to cluster ${JSON.stringify(cluster)}, which cannot be an id`);

@@ -1,0 +1,53 @@
+import pLimit from 'p-limit';
+import type { Log } from '../../controller/context.ts';
+import type { Controller } from '../../controller/controller.ts';
+import type { AwsEvent } from '../../controller/triggers.ts';
+import type { Key } from '../../formats/message.ts';
+import { runsIn } from '../../formats/placement.ts';
+import { Client } from '../../kube/client.ts';
+import { messageOf } from '../../kube/errors.ts';
+import { readOnly } from '../admission/endpoint.ts';
+import type { ClusterDirectory } from '../clusters/connections.ts';
+import { withFields } from '../running/log.ts';
+import { targetKey } from '../running/runner.ts';
+
+/** What a rule sends to the function. */
+export interface Firing {
+  /** Its place in the controller's `triggers`. */
+  trigger: number;
+  event: AwsEvent;
+}
+
+export interface FiringParts {
+  controller: Controller;
+  clusters: Pick<ClusterDirectory, 'roster' | 'home'>;
+  log: Log;
+  signal: AbortSignal;
+  sendEvents(keys: readonly Key[]): Promise<void>;
+}
+
+const CLUSTERS_AT_ONCE = 20;
+
+/** Maps an event to keys in each cluster and sends them. Clusters fail separately, and then it throws. */
+export async function fire({ trigger: index, event }: Firing, parts: FiringParts): Promise<void> {
+  const { controller, clusters, signal, sendEvents } = parts;
+  const { triggers = [], clusters: placement } = controller.options;
+  const trigger = triggers[index];
+  if (!trigger) return parts.log.warn('an event came for a trigger that is no longer declared', { index });
+
+  const homes = (await clusters.roster.list()).filter((each) => runsIn(placement, each, clusters.roster.hub));
+  const failed: string[] = [];
+  await pLimit(CLUSTERS_AT_ONCE).map(homes, async ({ id: cluster }) => {
+    const log = withFields(parts.log, { cluster, trigger: event['detail-type'], eventId: event.id });
+    const client = readOnly(async () => new Client(await clusters.home(cluster), { signal }));
+    try {
+      const targets = await trigger.map(event, { cluster, client, log, signal });
+      await sendEvents(targets.map((target) => targetKey(cluster, controller.kinds, target)));
+      log.info('mapped', { keys: targets.length });
+    } catch (error) {
+      log.error('map failed', { error: messageOf(error) });
+      failed.push(cluster);
+    }
+  });
+  if (failed.length > 0) throw new Error(`the event was not mapped in ${failed.join(', ')}`);
+}
