@@ -23,6 +23,7 @@ const EVERY_OPTION = {
     { id: 'private', eks: { name: 'private', securityGroupId: 'sg-0123456789abcdef0' }, group: 'a' },
     { id: 'far', eks: { name: 'far', region: 'eu-west-1' }, group: 'a' },
     { id: 'gke', oidcProviderArn: 'arn:aws:iam::123456789012:oidc-provider/issuer.example.com', group: 'a' },
+    { id: 'renamed', originalId: 'first', openShift: true, group: 'needs-nothing' },
     ...Array.from({ length: 50 }, (_, index) => `edge-${index}`),
   ],
 };

@@ -15,6 +15,7 @@ import { Deployment } from '../../lib/deployment/deployment.ts';
 import { NEW_ITEM } from '../../lib/formats/key-item.ts';
 import { MemoryKeyTable } from '../../lib/runtime/memory/table.ts';
 import { outboard, ROOT, run } from '../support/run.ts';
+import { firstAccountScenarios } from './first-account.ts';
 import { useMoto } from './moto.ts';
 
 // biome-ignore lint/suspicious/noExplicitAny: templates and manifests are untyped JSON
@@ -54,6 +55,15 @@ describe('cdk deploy of the default app', () => {
     await succeed(cdk(['deploy', '--require-approval=never', `--output=${outdir()}`, ...context]));
     deployment = await Deployment.find('Outboard', aws());
   }, 600_000);
+
+  firstAccountScenarios({
+    moto,
+    deployment: () => deployment,
+    synthesize(clusters, output) {
+      const context = ['-c', `clusters=${JSON.stringify(clusters)}`, '-c', 'controllers=update'];
+      return succeed(cdk(['synth', '--quiet', `--output=${output}`, ...context]));
+    },
+  });
 
   test('creates every resource but those of EKS, which moto lacks', async () => {
     const created = new Set();
@@ -103,7 +113,8 @@ describe('cdk deploy of the default app', () => {
         .containers[0];
 
     expect(prod).toMatch(/^---\napiVersion/);
-    expect(JSON.stringify(containerOf(prod))).not.toMatch(/envFrom|AWS_ROLE_ARN/);
+    expect(JSON.stringify(containerOf(prod))).not.toMatch(/outboard-forwarder-aws|AWS_ROLE_ARN/);
+    expect([prod, gke].map((yaml) => yaml.includes('kind: FlowSchema'))).toEqual([true, false]);
     for (const { name, queueUrl, roleArn } of deployment.controllers) {
       expect(prod).toContain(queueUrl);
       expect(far).toContain(
@@ -120,7 +131,10 @@ describe('cdk deploy of the default app', () => {
       value: `arn:aws:iam::123456789012:role/${roleName}`,
     });
 
-    expect(containerOf(edge).envFrom).toMatchObject([{ secretRef: { name: 'outboard-forwarder-aws' } }]);
+    expect(containerOf(edge).envFrom).toMatchObject([
+      { secretRef: { name: 'outboard-forwarder-aws' } },
+      { secretRef: { name: 'outboard-forwarder-proxy', optional: true } },
+    ]);
     expect(edge).toContain(`with the policy ${deployment.outputs.OutboardForwarderPolicy},`);
   });
 });

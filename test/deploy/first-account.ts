@@ -1,0 +1,54 @@
+import { join } from 'node:path';
+import { CloudWatch } from '@aws-sdk/client-cloudwatch';
+import { Lambda } from '@aws-sdk/client-lambda';
+import { expect, test } from 'vitest';
+import type { Deployment } from '../../lib/deployment/deployment.ts';
+import { outboard } from '../support/run.ts';
+
+interface Deployed {
+  moto: { endpoint: string; env: Record<string, string>; directory: string };
+  deployment(): Deployment;
+  /** Synthesizes a small app with these clusters into a folder. */
+  synthesize(clusters: object[], outdir: string): Promise<unknown>;
+}
+
+export function firstAccountScenarios({ moto, deployment, synthesize }: Deployed) {
+  const beforeDeploy = async (folder) => {
+    const args = ['doctor', '--before-deploy', '--json', `--assembly=${join(moto.directory, folder)}`];
+    const { code, stdout, stderr } = await outboard(args, { env: moto.env });
+    expect(stdout, stderr).not.toBe('');
+    return { code, findings: JSON.parse(stdout) };
+  };
+
+  test("each function has a crash alarm on Lambda's own metrics, and a mapping for each lane", async () => {
+    const aws = { endpoint: moto.endpoint };
+    const { MetricAlarms } = await new CloudWatch(aws).describeAlarms({ MaxRecords: 100 });
+    for (const { functionName, mappingId, backlogMappingId } of deployment().controllers) {
+      const watched = MetricAlarms.flatMap(({ Metrics = [] }) => Metrics)
+        .flatMap(({ MetricStat }) => MetricStat?.Metric ?? [])
+        .filter(({ Dimensions = [] }) => Dimensions[0]?.Value === functionName);
+      expect(watched.map(({ MetricName }) => MetricName).sort()).toEqual(['Errors', 'Throttles']);
+      const { EventSourceMappings } = await new Lambda(aws).listEventSourceMappings({
+        FunctionName: functionName,
+      });
+      expect(EventSourceMappings.map(({ UUID }) => UUID).sort()).toEqual(
+        [mappingId, backlogMappingId].sort(),
+      );
+    }
+    const whenSilent = new Set(MetricAlarms.map(({ TreatMissingData }) => TreatMissingData));
+    expect(whenSilent, 'an alarm would fire on a first deploy').toEqual(new Set(['notBreaching', 'ignore']));
+  });
+
+  test('"doctor --before-deploy" passes what is deployed, and stops a rename that would fail', async () => {
+    const same = await beforeDeploy('cdk.out');
+    expect(same.findings.filter(({ status }) => status === 'failed')).toEqual([]);
+    expect(same.findings).toContainEqual(expect.objectContaining({ subject: 'cluster far', check: 'id' }));
+
+    await synthesize([{ id: 'live', eks: { name: 'blue' } }], join(moto.directory, 'renamed'));
+    const renamed = await beforeDeploy('renamed');
+    expect(renamed.code).toBe(1);
+    expect(renamed.findings.filter(({ status }) => status === 'failed')).toMatchObject([
+      { subject: 'cluster live', fix: 'give the cluster "originalId": "prod"' },
+    ]);
+  });
+}
