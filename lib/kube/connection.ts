@@ -37,7 +37,7 @@ const MAX_SOCKETS = 32;
 const MAX_ATTEMPTS = 5;
 /** A longer `Retry-After` fails the request, rather than hold its caller. */
 const MAX_WAIT_MS = 10_000;
-/** Bounds how long one answer can keep this process from a server. */
+/** Bounds how long one answer can hold a request back. */
 const MAX_RETRY_AFTER_MS = 300_000;
 /** Below the 60 s after which load balancers and NATs start to drop idle flows, some without a reset. */
 const MAX_IDLE_MS = 20_000;
@@ -53,8 +53,11 @@ export class Connection {
   readonly #requests: Agent;
   readonly #streams: Agent;
   readonly #idleSince = new WeakMap<Socket, number>();
-  /** The last refusal with a `Retry-After`, until which nothing is sent. */
-  #pause: { until: number; error: KubeError } | undefined;
+  /**
+   * Refusals whose `Retry-After` has not passed, by method and path. They hold back no other request, since a 429 may
+   * be about one kind's cache or one pod's eviction.
+   */
+  readonly #refusals = new Map<string, { until: number; error: KubeError }>();
   #stale = false;
 
   constructor(access: ClusterAccess) {
@@ -102,8 +105,9 @@ export class Connection {
 
   async #respond(call: ApiRequest, agent: Agent): Promise<IncomingMessage> {
     const { signal, onWarning } = call;
+    const target = `${call.method} ${call.path.split('?')[0]}`;
     for (let attempt = 1; ; attempt++) {
-      await this.#outwaitPause(signal);
+      await this.#outwaitRefusal(target, signal);
       const response = await this.#open(call, agent);
       if (onWarning) for (const warning of warningsOf(response)) onWarning(warning);
       const status = response.statusCode ?? 0;
@@ -113,21 +117,20 @@ export class Connection {
       if (status === 401) this.#stale = true;
       const waitMs = retryAfterMs(response);
       if (waitMs === undefined) throw error;
-      // A 429 is about this client, so it holds back every request. A 5xx may be about one API alone.
-      if (status === 429)
-        this.#pause = { until: Math.max(Date.now() + waitMs, this.#pause?.until ?? 0), error };
+      this.#refusals.set(target, { until: Date.now() + waitMs, error });
       // A 429 comes before the server has acted; after a 5xx a write may have taken effect.
       const mayResend = status === 429 || isIdempotent(call);
-      if (!mayResend || waitMs > MAX_WAIT_MS || attempt === MAX_ATTEMPTS) throw error;
-      await sleep(waitMs, undefined, { signal });
+      if (!mayResend || attempt === MAX_ATTEMPTS) throw error;
     }
   }
 
-  async #outwaitPause(signal: AbortSignal | undefined): Promise<void> {
-    if (!this.#pause) return;
-    const leftMs = this.#pause.until - Date.now();
-    if (leftMs > MAX_WAIT_MS) throw this.#pause.error;
-    if (leftMs > 0) await sleep(leftMs, undefined, { signal });
+  async #outwaitRefusal(target: string, signal: AbortSignal | undefined): Promise<void> {
+    const now = Date.now();
+    for (const [each, { until }] of this.#refusals) if (until <= now) this.#refusals.delete(each);
+    const refusal = this.#refusals.get(target);
+    if (!refusal) return;
+    if (refusal.until - now > MAX_WAIT_MS) throw refusal.error;
+    await sleep(refusal.until - now, undefined, { signal });
   }
 
   /** By the wall clock and just before a request, since no timer fires while a sandbox is frozen. */
