@@ -18,7 +18,7 @@ const OWNER_LABEL = 'batch.example.com/cronjob';
 const MAX_NAME_LENGTH = 52;
 
 const cronOf = ({ spec }: ObjectOf<typeof CronJob>): Cron =>
-  new Cron(cronLine(spec.schedule), { timezone: 'UTC' });
+  new Cron(cronLine(spec.schedule), { timezone: 'UTC', sloppyRanges: true });
 
 const endOf = ({ status }: ObjectOf<typeof Job>): string | undefined =>
   status?.conditions?.find(({ type, status }) => status === 'True' && /^(Complete|Failed)$/.test(type))?.type;

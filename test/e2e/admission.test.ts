@@ -1,7 +1,15 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import {
+  CreateQueueCommand,
+  GetQueueUrlCommand,
+  ReceiveMessageCommand,
+  SendMessageCommand,
+  SQSClient,
+} from '@aws-sdk/client-sqs';
 import { loadAll } from 'js-yaml';
 import { ConfigMap, CustomResourceDefinition, defineKind, isConditionTrue, z } from 'outboard';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { crdOf } from '../../lib/controller/crd.ts';
 import { migrateStoredObjects } from '../../lib/deployment/crds/migrate.ts';
 import { installObjects } from '../../lib/local/cluster/install.ts';
@@ -210,6 +218,56 @@ describe('versions', () => {
     expect((await runtime.outboard('migrate')).stdout).toContain(
       `${name.name}: moved 1 object from v1 to v2`,
     );
+  });
+});
+
+describe('AWS', () => {
+  test('a schedule wakes its key', () =>
+    until(
+      'it has run',
+      () => runtime.runsOf('tile', { namespace: 'default', name: 'scheduled' }).length > 0,
+    ));
+
+  test('an emitted event wakes the objects that it maps to, if the pattern matches', async () => {
+    const metadata = await newName();
+    await runtime.client.create(Tile, { metadata, spec });
+    await measured(metadata);
+    // A change of status wakes nothing, so only the event can have it mended.
+    await runtime.client.patch(Tile, metadata, { status: { area: 0 } }, { subresource: 'status' });
+    const emit = (source) => {
+      const event = { source, 'detail-type': source, detail: { namespace: metadata.namespace } };
+      writeFileSync(join(runtime.directory, 'event.json'), `\uFEFF${JSON.stringify(event)}\r\n`);
+      return runtime.outboard('emit', 'event.json');
+    };
+
+    expect(await emit('other')).toMatchObject({ code: 0 });
+    expect(await emit('shop')).toMatchObject({ code: 0 });
+
+    await until(
+      'it is measured again',
+      async () => (await runtime.client.get(Tile, metadata)).status.area === 6,
+    );
+    const mapped = () =>
+      runtime
+        .logsOf('tile')
+        .filter(({ message, trigger }) => message === 'mapped' && trigger !== 'Scheduled Event');
+    await until('it is logged', () => mapped().length > 0);
+    expect(mapped()).toMatchObject([{ trigger: 'shop', keys: 1 }]);
+  });
+
+  test('a plain SQS client can use the queue URLs that it is given', async () => {
+    for (const [name, value] of Object.entries(runtime.aws.environment)) vi.stubEnv(name, value);
+    onTestFinished(() => vi.unstubAllEnvs());
+    const sqs = new SQSClient({});
+
+    const { QueueUrl } = await sqs.send(new CreateQueueCommand({ QueueName: 'mine' }));
+    await sqs.send(new SendMessageCommand({ QueueUrl, MessageBody: 'hello' }));
+
+    expect(new URL(QueueUrl).origin).toBe(runtime.aws.gateway.url);
+    expect(await sqs.send(new GetQueueUrlCommand({ QueueName: 'mine' }))).toMatchObject({ QueueUrl });
+    expect((await sqs.send(new ReceiveMessageCommand({ QueueUrl }))).Messages).toMatchObject([
+      { Body: 'hello' },
+    ]);
   });
 });
 

@@ -1,9 +1,15 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Template } from 'aws-cdk-lib/assertions';
 import { admit, ConfigMap, defineController, defineKind, z } from 'outboard';
 import { describe, expect, test } from 'vitest';
 import { webhooksOf } from '../../lib/controller/admission/declare.ts';
 import { crdOf } from '../../lib/controller/crd.ts';
+import { declarationOf } from '../../lib/controller/declaration.ts';
 import { convertObject } from '../../lib/controller/versions/convert.ts';
 import { Tile } from '../fixtures/admission-controller.ts';
+import { ROOT } from '../support/run.ts';
+import { useStacks } from '../support/synth.ts';
 
 const spec = z.object({ text: z.string() });
 const note = (version, versions?) =>
@@ -86,4 +92,44 @@ describe('admission', () => {
   ])('refuses %o', (options, message) =>
     expect(() => webhooksOf(controller({ for: ConfigMap, ...options }))).toThrow(message),
   );
+});
+
+describe('synth', () => {
+  const { stackWith, directory } = useStacks();
+  const TILE = join(ROOT, 'test/fixtures/admission-controller.ts');
+  const tileWith = (name, changes) => {
+    const path = join(directory, `${name}.mjs`);
+    writeFileSync(
+      path,
+      `import tile, { Tile } from ${JSON.stringify(TILE)}; export default { ...tile, name: '${name}', ${changes} };`,
+    );
+    return path;
+  };
+
+  test('refuses two definitions of one kind, in one controller or in two', () => {
+    expect(() => declarationOf(controller({ for: note('v1'), installs: [note('v2')] }))).toThrow(
+      'Note.example.com is defined twice',
+    );
+    const other = tileWith('other', 'kinds: [{ ...Tile, definition: { ...Tile.definition, versions: {} } }]');
+    expect(() => stackWith({ controllers: [TILE, other] })).toThrow(
+      'in controller "tile", and differently as v2 in "other"',
+    );
+  });
+
+  test('refuses a pattern that EventBridge would', () => {
+    const wrong = tileWith(
+      'wrong',
+      "options: { ...tile.options, triggers: [{ pattern: { source: 'shop' } }] }",
+    );
+    expect(() => stackWith({ controllers: [wrong] })).toThrow('pattern.source must list what it matches');
+  });
+
+  test('gives admission and triggers the same resources for any number of clusters', () => {
+    const template = Template.fromStack(
+      stackWith({ controllers: [TILE], clusters: ['a', 'b', 'c'], webhook: false }),
+    );
+    template.resourceCountIs('AWS::Lambda::Url', 1);
+    template.resourceCountIs('AWS::SecretsManager::Secret', 1);
+    template.resourcePropertiesCountIs('AWS::Lambda::Permission', { Principal: 'events.amazonaws.com' }, 2);
+  });
 });

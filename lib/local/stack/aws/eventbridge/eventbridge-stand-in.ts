@@ -85,8 +85,8 @@ export function timerFor(expression: string, fire: () => void): Cron {
   const schedule = parseSchedule(expression);
   if ('everyMs' in schedule)
     return new Cron('* * * * * *', { interval: schedule.everyMs / 1000, unref: true }, fire);
-  // EventBridge counts weekdays from Sunday as 1, and has no field for seconds.
-  const options = { timezone: 'UTC', alternativeWeekdays: true, unref: true };
+  // EventBridge counts weekdays from Sunday as 1, takes steps such as 0/15, and has no field for seconds.
+  const options = { timezone: 'UTC', alternativeWeekdays: true, sloppyRanges: true, unref: true };
   return new Cron(`0 ${schedule.cron.replace('?', '*')}`, options, fire);
 }
 
