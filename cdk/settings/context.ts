@@ -12,6 +12,7 @@ const CONTEXT_NAMES = [
   'alarmTopic',
   'dashboard',
   'tracing',
+  'render',
   'logRetentionDays',
   'webhook',
   'joinable',

@@ -1,7 +1,20 @@
-import { type ObjectName, type RunContext, Secret, type Target, type Unstructured } from 'outboard';
-import { defineDeclarativeController, KYMA_NAME_LABEL, manifestTarget, ociLayer } from 'outboard/declarative';
+import {
+  ConfigMap,
+  type ObjectName,
+  type RunContext,
+  Secret,
+  type Target,
+  type Unstructured,
+} from 'outboard';
+import {
+  artifactLayer,
+  defineDeclarativeController,
+  KYMA_NAME_LABEL,
+  manifestTarget,
+  renderInfrastructure,
+} from 'outboard/declarative';
 import { Manifest } from './kind.ts';
-import { sourceOf } from './source.ts';
+import { sourceOf, valuesNamedBy } from './source.ts';
 
 export { Manifest };
 
@@ -10,7 +23,7 @@ const hasKymaName = { matchExpressions: [{ key: KYMA_NAME_LABEL, operator: 'Exis
 export default defineDeclarativeController({
   name: 'manifest',
   for: Manifest,
-  source: (manifest, context) => ociLayer(sourceOf(manifest), context),
+  source: (manifest, context) => artifactLayer(sourceOf(manifest), manifest, context),
   target: manifestTarget,
   defaultResource: ({ spec }) => (spec?.resource ?? undefined) as Unstructured | undefined,
   ignoresResource: ({ spec }) => spec?.customResourcePolicy === 'Ignore',
@@ -18,9 +31,24 @@ export default defineDeclarativeController({
   localizedImages: ({ spec }) => spec?.localizedImages,
   unmanaged: ({ metadata }) => metadata.annotations?.['operator.kyma-project.io/is-unmanaged'] === 'true',
   watches: [{ kind: Secret, selector: hasKymaName, map: manifestsUsing }],
+  references: [ConfigMap, Secret].map((kind) => ({
+    kind,
+    names: (manifest) => valuesNamedBy(manifest, kind.kind),
+  })),
   // A layer may hold any kind, RBAC included.
   rules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }],
-  aws: [{ actions: ['ecr:GetAuthorizationToken', 'ecr:GetDownloadUrlForLayer'], resources: ['*'] }],
+  aws: [
+    {
+      actions: [
+        'ecr:GetAuthorizationToken',
+        'ecr:GetDownloadUrlForLayer',
+        'ecr:BatchGetImage',
+        'ecr:ListImages',
+      ],
+      resources: ['*'],
+    },
+  ],
+  infrastructure: renderInfrastructure,
   // Outside Kubernetes it only reads.
   honoursDryRun: true,
   memoryMb: 1024,

@@ -26,9 +26,7 @@ export const Manifest = defineKind({
       .describe('Install into the cluster whose kubeconfig Secret the kyma-name label selects.'),
     install: z.object({
       name: z.string(),
-      source: z
-        .looseObject({})
-        .describe('The layer: repo, name, ref, type and optionally credSecretSelector.'),
+      source: z.looseObject({}).describe('The artifact: type, repo, name and ref, and how to render it.'),
     }),
     resource: z
       .looseObject({})

@@ -13,6 +13,9 @@ export type {
   TargetCluster,
   Transform,
 } from './options.ts';
-export { type Layer, type OciSource, ociLayer, parseObjects } from './source/source.ts';
+export { type ArtifactSource, artifactLayer, renderInfrastructure } from './source/artifact-layer.ts';
+export type { Patch, Recipe, ValuesReference } from './source/build/recipe.ts';
+export { type OciSource, ociLayer } from './source/oci-layer.ts';
+export { type Layer, parseObjects, type SourceContext } from './source/source.ts';
 export { type DeclarativeStatus, declarativeStatus, type Verdict } from './state/status.ts';
 export { KYMA_NAME_LABEL, kymaCluster, TargetGoneError } from './target.ts';

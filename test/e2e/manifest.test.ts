@@ -7,6 +7,7 @@ import { pruneScenarios } from './manifest/prune.ts';
 import { registryScenarios } from './manifest/registry.ts';
 import { remoteScenarios } from './manifest/remote.ts';
 import { resourceScenarios } from './manifest/resource.ts';
+import { sourceScenarios } from './manifest/sources.ts';
 
 // Each sandbox is a process here, so fewer of them leave the machine to the API servers.
 const runtime = useRuntime({ controllers: [{ controller: 'manifest', concurrency: 2 }], clusters: 2 });
@@ -17,6 +18,7 @@ describe.concurrent('a Manifest', () => {
   describe('pruning', () => pruneScenarios(runtime));
   describe('repairing', () => driftScenarios(runtime));
   describe('pulling', () => registryScenarios(runtime));
+  describe('from a source', () => sourceScenarios(runtime));
   describe('in another cluster', () => remoteScenarios(runtime));
   describe('from the command line', () => commandScenarios(runtime));
 });

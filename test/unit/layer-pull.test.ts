@@ -4,9 +4,16 @@ import { describe, expect, test, vi } from 'vitest';
 import { sourceOf } from '../../functions/manifest/source.ts';
 import { parseChallenges } from '../../lib/declarative/source/oci/challenge.ts';
 import { credentialFor } from '../../lib/declarative/source/oci/credentials.ts';
-import { pullBlob } from '../../lib/declarative/source/oci/pull.ts';
+import { Puller } from '../../lib/declarative/source/oci/pull.ts';
 import { mayFollow, parseRepository } from '../../lib/declarative/source/oci/reference.ts';
-import { basic, basicGate, pullSecret, startRegistryStandIn } from '../support/registry-stand-in.ts';
+import { highestIn, parseFloating, resolveFloating } from '../../lib/declarative/source/oci/tags.ts';
+import {
+  basic,
+  basicGate,
+  digestOf,
+  pullSecret,
+  startRegistryStandIn,
+} from '../support/registry-stand-in.ts';
 
 const signal = new AbortController().signal;
 const secretWith = (auths) => pullSecret({ namespace: 'team', name: 'pull' }, auths);
@@ -14,9 +21,8 @@ const secretWith = (auths) => pullSecret({ namespace: 'team', name: 'pull' }, au
 function pull({ repo, name, ref }, password?) {
   const repository = parseRepository(`${repo}/${name}`);
   const secrets = password ? [secretWith({ [repo]: { username: 'me', password } })] : [];
-  return pullBlob({ repository, digest: ref, credential: credentialFor(repository, secrets), signal }).then(
-    String,
-  );
+  const puller = new Puller({ repository, credential: credentialFor(repository, secrets) }, signal);
+  return puller.download('blobs', ref).then(String);
 }
 
 describe('a repository', () => {
@@ -209,6 +215,52 @@ describe.concurrent('a pull', () => {
       return true;
     };
     await expect(pull(layer)).rejects.toThrow('64 MB');
+  });
+});
+
+describe('a ref that is no digest', () => {
+  const tags = ['latest', '1.2.0', 'v1.10.0', '1.11.0-rc.1', '1.9.0_build.4', '2.0.0', 'sha256-00'];
+
+  test.each([
+    ['1.x', 'v1.10.0'],
+    ['~1.9', '1.9.0_build.4'],
+    ['>=1.0.0, <1.9.0', '1.2.0'],
+    ['*', '2.0.0'],
+    ['^1.11.0-0', '1.11.0-rc.1'],
+    ['3.x', undefined],
+  ])('as the range %s means %s', (ref, tag) => {
+    expect(highestIn(parseFloating(ref).range, tags)).toBe(tag);
+  });
+
+  test('is a tag if it can be one, and otherwise refused for good', () => {
+    expect(['1.2', '1.0.0', '1.0.0+b', 'x'].map((ref) => parseFloating(ref).tag)).toEqual([
+      '1.2',
+      '1.0.0',
+      '1.0.0_b',
+      'x',
+    ]);
+    for (const ref of ['', 'sha256:abc', 'a/b', '-x'])
+      expect(() => parseFloating(ref)).toThrow(expect.objectContaining({ name: 'LayerError' }));
+  });
+
+  test('is resolved over every page of tags, signing in once, with or without a digest header', async () => {
+    using registry = await startRegistryStandIn((request, response) => {
+      if (basicGate(basic('me', 'right'))(request, response)) return true;
+      if (request.url.endsWith('/manifests/1.1.0')) return response.end('manifest');
+      if (request.url.endsWith('?last=1.0.0')) return response.end('{"tags": ["1.1.0"]}');
+      return response
+        .setHeader('link', '</v2/app/tags/list?last=1.0.0>; rel="next"')
+        .end('{"tags": ["1.0.0"]}');
+    });
+    const repository = parseRepository(`oci://${registry.host}/app`);
+    const credential = credentialFor(repository, [
+      secretWith({ [registry.host]: { username: 'me', password: 'right' } }),
+    ]);
+    expect(await resolveFloating(parseFloating('1.x'), { repository, credential }, signal)).toEqual({
+      tag: '1.1.0',
+      digest: digestOf('manifest'),
+    });
+    expect(registry.requests.filter(({ authorization }) => !authorization)).toHaveLength(1);
   });
 });
 

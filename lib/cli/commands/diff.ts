@@ -17,7 +17,7 @@ import { hasStatus } from '../../kube/errors.ts';
 import { parseKubeconfig } from '../../kube/kubeconfig.ts';
 import { qualifiedName, type Unstructured } from '../../kube/objects.ts';
 import { defineCommand, JSON_FLAG } from '../shell/command.ts';
-import { MANIFEST_FLAGS, manifestName, objectsIn, readManifestFile } from '../shell/manifest-input.ts';
+import { layerFor, MANIFEST_FLAGS, manifestName, readInput } from '../shell/manifest-input.ts';
 import { printJson } from '../shell/output.ts';
 
 const Manifest = existingKind<{
@@ -30,7 +30,8 @@ const MAX_SHOWN_CHANGES = 20;
 const MAX_SHOWN_BYTES = 120;
 
 export default defineCommand({
-  summary: 'Show what upgrading a Manifest to a file would create, change and prune, by server-side dry run',
+  summary:
+    'Show what upgrading a Manifest to a file, a folder or a chart would create, change and prune, by server-side dry run',
   operands: ['FILE'],
   flags: {
     ...MANIFEST_FLAGS,
@@ -40,29 +41,27 @@ export default defineCommand({
   },
   async run([file = ''], flags) {
     const metadata = manifestName(flags);
-    const objects = await objectsIn(file, await readManifestFile(file));
+    const input = await readInput(file, flags);
     const client = new Client(await connectAsUser(flags.context));
     const found = await client.find(Manifest, metadata);
     if (!found)
       console.error(`There is no Manifest ${qualifiedName(metadata)}, so this is its first install.`);
     const owner = found ?? { apiVersion: Manifest.apiVersion, kind: Manifest.kind, metadata };
     const remote = found && isRemote(found) ? await kymaCluster(found, client) : undefined;
-    const { steps, warnings } = await preview(
-      { objects },
-      {
-        owner,
-        client,
-        cluster: flags.cluster ?? (await clusterIdOf(client)),
-        target: remote
-          ? new Client(new Connection(parseKubeconfig(remote.kubeconfig, remote.source)))
-          : client,
-        settings: {
-          ...DEFAULTS,
-          defaultResource: () => found?.spec?.resource ?? undefined,
-          localizedImages: () => found?.spec?.localizedImages,
-        },
+    const target = remote
+      ? new Client(new Connection(parseKubeconfig(remote.kubeconfig, remote.source)))
+      : client;
+    const { steps, warnings } = await preview(await layerFor(input, owner, { client, target }), {
+      owner,
+      client,
+      cluster: flags.cluster ?? (await clusterIdOf(client)),
+      target,
+      settings: {
+        ...DEFAULTS,
+        defaultResource: () => found?.spec?.resource ?? undefined,
+        localizedImages: () => found?.spec?.localizedImages,
       },
-    );
+    });
     for (const warning of warnings) console.error(`Warning: ${printable(warning)}`);
     if (flags.json) printJson(steps);
     else console.log([...steps.flatMap(linesOf), totalsOf(steps)].map(printable).join('\n'));

@@ -1,25 +1,39 @@
 import { dump } from 'js-yaml';
-import { manifestFor, pushLayer } from '../../declarative/source/push-layer.ts';
+import { TAG } from '../../declarative/source/oci/reference.ts';
+import { manifestFor, pushLayer } from '../../deployment/artifacts/push-layer.ts';
 import { runningState } from '../../deployment/local-state.ts';
-import { defineCommand } from '../shell/command.ts';
-import { MANIFEST_FLAGS, manifestName, objectsIn, readManifestFile } from '../shell/manifest-input.ts';
+import { defineCommand, UsageError } from '../shell/command.ts';
+import { MANIFEST_FLAGS, manifestName, objectsOf, readInput } from '../shell/manifest-input.ts';
 
 export default defineCommand({
-  summary: 'Push a manifest as an OCI layer and print the Manifest that installs it',
+  summary: 'Push a file, a folder, a kustomization or a chart, and print the Manifest that installs it',
   operands: ['FILE', 'REPOSITORY'],
   flags: {
     ...MANIFEST_FLAGS,
+    tag: { type: 'string', value: 'TAG', help: 'a tag for the artifact, such as its version' },
     force: { type: 'boolean', help: 'push a file that is empty, or that the controller would refuse' },
   },
   async run([file = '', repository = ''], flags) {
     const { name, namespace } = manifestName(flags);
-    const content = await readManifestFile(file);
+    const tag = flags.tag?.replace('+', '_');
+    if (tag !== undefined && !TAG.test(tag))
+      throw new UsageError(`--tag takes up to 128 letters, digits, "_", "." and "-", not "${flags.tag}"`);
+    const input = await readInput(file, flags);
     // An empty file is more often a failed command in a pipe than a wish to prune everything.
-    if (!flags.force && (await objectsIn(file, content)).length === 0)
+    if (!flags.force && (await objectsOf(input, { ...input.recipe, releaseName: name })).length === 0)
       throw new Error(`${file} holds no objects, so it would prune them all; pass --force if that is meant`);
-    const registry = process.env.OUTBOARD_REGISTRY || runningState()?.ready?.environment.OUTBOARD_REGISTRY;
-    if (!registry) throw new Error('no registry: set OUTBOARD_REGISTRY, or run "outboard up"');
-    const layer = await pushLayer(registry, repository, content);
-    process.stdout.write(dump(manifestFor(name, layer, namespace), { lineWidth: -1 }));
+
+    const [, host, path = repository] = /^oci:\/\/([^/]+)\/(.*)$/.exec(repository) ?? [];
+    const registry =
+      host || process.env.OUTBOARD_REGISTRY || runningState()?.ready?.environment.OUTBOARD_REGISTRY;
+    if (!registry)
+      throw new Error('no registry: give oci://REGISTRY/NAME, set OUTBOARD_REGISTRY, or run "outboard up"');
+    const layer = await pushLayer(registry, path, input.blob, {
+      tag,
+      isChart: input.recipe.type === 'helm-chart',
+    });
+    // As JSON first, which drops what is not set.
+    const manifest = JSON.parse(JSON.stringify(manifestFor(name, { ...layer, ...input.recipe }, namespace)));
+    process.stdout.write(dump(manifest, { lineWidth: -1 }));
   },
 });

@@ -1,13 +1,20 @@
-import { createReadStream } from 'node:fs';
-import { MAX_LAYER_BYTES } from '../../declarative/source/input/limits.ts';
-import { parseObjects } from '../../declarative/source/source.ts';
-import { readCapped } from '../../io/streams.ts';
+import { type BuildOptions, build } from '../../declarative/source/build/build.ts';
+import { capabilitiesOf } from '../../declarative/source/build/capabilities.ts';
+import { mergeValues } from '../../declarative/source/build/helm.ts';
+import type { Recipe } from '../../declarative/source/build/recipe.ts';
+import { parseValues, readValues } from '../../declarative/source/build/values.ts';
+import { Budget } from '../../declarative/source/input/limits.ts';
+import { unpack } from '../../declarative/source/input/unpack.ts';
+import type { Layer } from '../../declarative/source/source.ts';
+import type { Owner } from '../../declarative/state/status.ts';
+import { readFileOrInput, readLocalSource } from '../../deployment/artifacts/local-source.ts';
+import { provideRenderers } from '../../deployment/artifacts/tools.ts';
+import type { Client } from '../../kube/client.ts';
 import { messageOf } from '../../kube/errors.ts';
 import type { Unstructured } from '../../kube/objects.ts';
-import { UsageError } from './command.ts';
+import { type FlagValues, UsageError } from './command.ts';
 
-export const MANIFEST_FLAGS = {
-  name: { type: 'string', value: 'NAME', help: "the Manifest's name" },
+export const NAME_FLAGS = {
   namespace: {
     type: 'string',
     short: 'n',
@@ -16,11 +23,31 @@ export const MANIFEST_FLAGS = {
   },
 } as const;
 
+export const MANIFEST_FLAGS = {
+  name: { type: 'string', value: 'NAME', help: "the Manifest's name" },
+  ...NAME_FLAGS,
+  'target-namespace': {
+    type: 'string',
+    value: 'NAME',
+    help: 'the namespace of objects that name none (default: default)',
+  },
+  values: { type: 'string', value: 'FILE', multiple: true, help: "a file of a chart's values" },
+  set: {
+    type: 'string',
+    value: 'KEY=VALUE',
+    multiple: true,
+    help: "one of a chart's values, as Helm takes it",
+  },
+} as const;
+
+/** What a command was given to install. */
+export interface Input {
+  operand: string;
+  blob: Buffer;
+  recipe: Recipe;
+}
+
 const LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
-const READ_FAILURES: Record<string, string> = {
-  ENOENT: 'there is no such file',
-  EISDIR: 'it is a folder; join its files, with a "---" line between them',
-};
 
 export function manifestName({ name, namespace = 'default' }: { name?: string; namespace?: string }): {
   name: string;
@@ -29,25 +56,73 @@ export function manifestName({ name, namespace = 'default' }: { name?: string; n
   if (!name) throw new UsageError('--name is missing');
   if (name.length > 253 || !name.split('.').every((part) => LABEL.test(part)))
     throw new UsageError(`--name takes lower-case letters, digits, "-" and ".", not "${name}"`);
-  if (namespace.length > 63 || !LABEL.test(namespace))
-    throw new UsageError(`--namespace takes lower-case letters, digits and "-", not "${namespace}"`);
-  return { name, namespace };
+  return { name, namespace: checkedNamespace('namespace', namespace) };
 }
 
-/** Reads a file, or standard input for `-`. */
-export async function readManifestFile(file: string): Promise<Buffer> {
-  try {
-    return await readCapped(file === '-' ? process.stdin : createReadStream(file), MAX_LAYER_BYTES, 'it');
-  } catch (error) {
-    throw new Error(
-      `cannot read ${file}: ${READ_FAILURES[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error)}`,
-    );
-  }
+export async function readInput(operand: string, flags: FlagValues<typeof MANIFEST_FLAGS>): Promise<Input> {
+  const { values: files = [], set = [], 'target-namespace': target } = flags;
+  const namespace = target === undefined ? undefined : checkedNamespace('target-namespace', target);
+  const { blob, type, path } = await readLocalSource(operand).catch(unreadable(operand));
+  if (files.length + set.length === 0) return { operand, blob, recipe: { type, path, namespace } };
+
+  if (type !== 'helm-chart')
+    throw new UsageError(`--values and --set are for a chart, and ${operand} is none`);
+  const given = await Promise.all(files.map(async (file) => parseValues(await readManifestFile(file), file)));
+  await provideRenderers();
+  return { operand, blob, recipe: { type, namespace, values: await mergeValues(given.flat(), set) } };
 }
 
 /** The objects that the controller would find. */
-export function objectsIn(file: string, content: Buffer): Promise<Unstructured[]> {
-  return parseObjects(content).catch((error) => {
-    throw new Error(`${file}: ${messageOf(error)}`);
-  });
+export async function objectsOf(
+  { operand, blob }: Input,
+  recipe: Recipe,
+  options?: BuildOptions,
+): Promise<Unstructured[]> {
+  if (recipe.type || recipe.patches?.length) await provideRenderers();
+  try {
+    return await build(await unpack(blob, new Budget()), recipe, options);
+  } catch (error) {
+    throw new Error(`${operand}: ${messageOf(error)}`);
+  }
+}
+
+/** The layer that a Manifest would have with this input. What the flags do not set stays as the Manifest has it. */
+export async function layerFor(
+  input: Input,
+  manifest: Owner & { spec?: object },
+  { client, target }: { client: Client; target: Client },
+): Promise<Pick<Layer, 'objects' | 'namespace'>> {
+  const { name, namespace: home = 'default' } = manifest.metadata;
+  const stored = (manifest.spec as { install?: { source?: Recipe } } | undefined)?.install?.source;
+  const { type, path, namespace = stored?.namespace, values = stored?.values } = input.recipe;
+  const recipe = { releaseName: name, ...stored, type, path, namespace, values };
+  if (type !== 'helm-chart') return { objects: await objectsOf(input, recipe), namespace };
+  const [referenced, capabilities] = await Promise.all([
+    readValues(recipe.valuesFrom ?? [], client, home),
+    capabilitiesOf(target),
+  ]);
+  const isUpgrade = !!manifest.status?.synced?.length;
+  return { objects: await objectsOf(input, recipe, { referenced, capabilities, isUpgrade }), namespace };
+}
+
+/** Reads a file, or standard input for `-`. */
+export function readManifestFile(file: string): Promise<Buffer> {
+  return readFileOrInput(file).catch(unreadable(file));
+}
+
+/** The objects in one file, with no rendering. */
+export function objectsIn(operand: string, blob: Buffer): Promise<Unstructured[]> {
+  return objectsOf({ operand, blob, recipe: {} }, {});
+}
+
+function checkedNamespace(flag: string, namespace: string): string {
+  if (namespace.length <= 63 && LABEL.test(namespace)) return namespace;
+  throw new UsageError(`--${flag} takes lower-case letters, digits and "-", not "${namespace}"`);
+}
+
+function unreadable(path: string): (error: NodeJS.ErrnoException) => never {
+  return (error) => {
+    const isMissing = error.code === 'ENOENT' && error.path === path;
+    throw new Error(`cannot read ${path}: ${isMissing ? 'there is no such file' : messageOf(error)}`);
+  };
 }

@@ -109,9 +109,13 @@ export function applyScenarios(runtime) {
     await scene.event('ManifestParsing');
     await scene.install([{ ...configMap(scene.at('old')), kind: 'Configmap' }]);
     await scene.reaches('Error', 'does not serve kind Configmap');
-    await scene.install({ ...source, ref: 'latest' });
-    await scene.reaches('Error', 'ref "latest" is not a digest');
-    await scene.install({ ...source, type: 'helm-chart' });
+    await scene.install({ ...source, ref: 'sha256:short' });
+    await scene.reaches('Error', 'ref "sha256:short" is not a digest');
+    await until(
+      'it is not retried',
+      () => runtime.runsOf('manifest', scene.key).at(-1).outcome === 'terminal',
+    );
+    await scene.install({ ...source, type: 'git' });
     await scene.reaches(
       'Error',
       `could not determine render mode for ${scene.namespace}/app: render mode is invalid`,

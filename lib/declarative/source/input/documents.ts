@@ -1,3 +1,4 @@
+import { escapeCharacter } from '../../../io/text.ts';
 import { readJson } from './json.ts';
 import { type Budget, LayerError, MAX_DOCUMENTS, SyntaxFault } from './limits.ts';
 import { countLines, kubectlSchema, lineOf, type Path, readYaml } from './yaml.ts';
@@ -78,7 +79,9 @@ export function* documentsOf(text: string, budget: Budget, options: ReadOptions 
 /** A line of a document. One that shows no kind may be a part of a Secret that a misplaced `---` has cut off. */
 function quote(piece: string, line: number): string {
   if (!/^["']?kind\b|"kind"/m.test(piece) || /\bkind\W+\w*secret|\bstringData\b/i.test(piece)) return '';
-  const shown = piece.split('\n', line + 1)[line]?.trim() ?? '';
+  const written = piece.split('\n', line + 1)[line]?.trim() ?? '';
+  // Text that was copied from a web page has these, and they look like what was meant.
+  const shown = written.replace(/[^\S ]|\p{Cf}/gu, escapeCharacter);
   return (
     shown &&
     `, at: ${shown.slice(0, MAX_QUOTED_CHARACTERS)}${shown.length > MAX_QUOTED_CHARACTERS ? '…' : ''}`

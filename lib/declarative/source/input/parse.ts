@@ -79,10 +79,10 @@ function problemOf({
   kind,
   metadata,
 }: Record<string, unknown>): [string, ...string[]] | undefined {
-  if (!kind) return ['it has no kind'];
+  if (!kind) return ['it has no kind', 'kind'];
   if (typeof kind !== 'string' || !/^[A-Za-z][-A-Za-z0-9]{0,62}$/.test(kind))
     return ['its kind is not a valid one', 'kind'];
-  if (!apiVersion) return [`the ${kind} has no apiVersion`];
+  if (!apiVersion) return [`the ${kind} has no apiVersion`, 'apiVersion'];
   if (
     typeof apiVersion !== 'string' ||
     !/^([a-z0-9][-a-z0-9.]{0,252}\/)?[a-z][-a-z0-9]{0,62}$/.test(apiVersion)

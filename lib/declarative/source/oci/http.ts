@@ -19,18 +19,24 @@ const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const TRANSIENT = new Set([408, 499, 500, 502, 503, 504, 522]);
 const SILENCE_LIMIT_MS = 10_000;
 
-/** A GET that follows redirects. `authorization` goes to the first URL's origin and to no other. */
-export async function get(
-  repository: Repository,
-  start: URL,
-  authorization: string | undefined,
-  signal: AbortSignal,
-): Promise<Answer> {
+export interface Read {
+  method?: 'GET' | 'HEAD';
+  accept?: string;
+  /** Goes to the first URL's origin and to no other. */
+  authorization?: string;
+  signal: AbortSignal;
+}
+
+/** A request that follows redirects. */
+export async function get(repository: Repository, start: URL, read: Read): Promise<Answer> {
   let url = start;
   for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
     if (url.origin !== repository.origin && !mayFollow(repository, url))
       throw new Error(`it points to ${url.protocol}//${url.host}, which is not allowed from this registry`);
-    const response = await open(url, url.origin === start.origin ? authorization : undefined, signal);
+    const response = await open(
+      url,
+      url.origin === start.origin ? read : { ...read, authorization: undefined },
+    );
     const status = response.statusCode ?? 0;
     if (status === 200) return { url, status, response };
     // Other bodies are never read: one could echo our credentials into a status.
@@ -58,10 +64,16 @@ export async function readBody({ url, response }: Answer, maxBytes: number): Pro
 }
 
 // Not fetch, which would decode a Content-Encoding before the digest is checked.
-function open(url: URL, authorization: string | undefined, signal: AbortSignal): Promise<IncomingMessage> {
+function open(url: URL, { method, accept, authorization, signal }: Read): Promise<IncomingMessage> {
   const request = url.protocol === 'https:' ? requestHttps : requestHttp;
   const options = {
-    headers: { host: url.host, 'user-agent': 'outboard', ...(authorization && { authorization }) },
+    method,
+    headers: {
+      host: url.host,
+      'user-agent': 'outboard',
+      ...(accept && { accept }),
+      ...(authorization && { authorization }),
+    },
     // These names may use plain HTTP, so no resolver gets to send them elsewhere.
     ...(url.hostname.endsWith('.localhost') && { hostname: '127.0.0.1' }),
     // Pulls are rare, and a kept socket would not survive the sandbox's freeze.

@@ -1,3 +1,5 @@
+import { LayerError } from '../input/limits.ts';
+
 /** A repository in a registry. */
 export interface Repository {
   /** `https://host:port`, or `http://` where that is allowed. */
@@ -10,6 +12,8 @@ export interface Repository {
 }
 
 const DOCKER_HUB = 'index.docker.io';
+export const DIGEST = /^sha256:[0-9a-f]{64}$/;
+export const TAG = /^\w[-\w.]{0,127}$/;
 const PATH_SEGMENT = /^[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*$/;
 
 export function isLoopback(hostname: string): boolean {
@@ -23,16 +27,17 @@ export function canonicalHost(host: string): string {
 
 /** Reads `[scheme://][registry/]path`. Errors do not quote it, in case it holds a password. */
 export function parseRepository(text: string): Repository {
-  if (text.includes('@')) throw new Error('a repository may hold neither credentials nor a digest ("@")');
+  if (text.includes('@'))
+    throw new LayerError('a repository may hold neither credentials nor a digest ("@")');
   const scheme = /^(https?):\/\//.exec(text)?.[1];
-  const segments = text.replace(/^https?:\/\//, '').split('/');
-  const namesRegistry = scheme || /[.:]|^localhost$/.test(segments[0] ?? '');
+  const segments = text.replace(/^(https?|oci):\/\//, '').split('/');
+  const namesRegistry = text.includes('://') || /[.:]|^localhost$/.test(segments[0] ?? '');
   const authority = namesRegistry ? canonicalHost(segments.shift() ?? '') : DOCKER_HUB;
   const probe =
     /^[-\w.:[\]]+$/.test(authority) && !authority.endsWith(':') ? URL.parse(`https://${authority}`) : null;
-  if (!probe) throw new Error(`${JSON.stringify(authority)} is not a registry's host`);
+  if (!probe) throw new LayerError(`${JSON.stringify(authority)} is not a registry's host`);
   if (segments.length === 0 || !segments.every((segment) => PATH_SEGMENT.test(segment))) {
-    throw new Error(
+    throw new LayerError(
       `${JSON.stringify(segments.join('/'))} is not a repository: use lower-case letters and digits, joined by "/", ".", "_" or "-"`,
     );
   }

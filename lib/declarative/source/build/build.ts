@@ -1,0 +1,94 @@
+import { posix } from 'node:path';
+import type { Unstructured } from '../../../kube/objects.ts';
+import type { ReadOptions } from '../input/documents.ts';
+import { LayerError } from '../input/limits.ts';
+import { CHART_FILE, parseFiles } from '../input/parse.ts';
+import { type Files, insidePath } from '../input/unpack.ts';
+import { type Capabilities, renderChart } from './helm.ts';
+import { applyPatches, KUSTOMIZATION_NAMES, renderKustomization } from './kustomize.ts';
+import { ProgramError } from './programs.ts';
+import type { Recipe } from './recipe.ts';
+import { masked, type Values } from './values.ts';
+
+export interface BuildOptions {
+  /** What the recipe's `valuesFrom` holds. */
+  referenced?: readonly Values[];
+  capabilities?: Capabilities;
+  isUpgrade?: boolean;
+  signal?: AbortSignal;
+}
+
+export const MARKERS = { 'helm-chart': [CHART_FILE], kustomize: KUSTOMIZATION_NAMES };
+
+/** The objects that an artifact's files mean. The controller, `push` and `diff` all get them here. */
+export async function build(
+  files: Files,
+  recipe: Recipe,
+  options: BuildOptions = {},
+): Promise<Unstructured[]> {
+  const { referenced = [] } = options;
+  const secrets = referenced.flatMap(({ secret }) => secret ?? []);
+  const attempt = (values: readonly Values[]): Promise<Unstructured[]> =>
+    objectsOf(files, recipe, { ...options, referenced: values }, { isConfidential: secrets.length > 0 });
+  try {
+    return await attempt(referenced);
+  } catch (error) {
+    if (secrets.length === 0 || !(error instanceof ProgramError)) throw error;
+    // A chart can put a value into its error in any encoding, so only the error of a run without them is safe.
+    const names = [...new Set(secrets)].join(', ');
+    await attempt(referenced.map(masked)).catch((other) => {
+      throw new Error(`${other.message} (with the values from ${names} masked)`);
+    });
+    throw new Error(
+      `the chart refuses the values from ${names}; its message may hold them, so run "helm template" to see it`,
+    );
+  }
+}
+
+/** The folder that holds one of the markers: the top, or else the only folder, as in a packed chart. */
+export function folderWith(markers: readonly string[], files: Files, path?: string): string | undefined {
+  const tops = new Set(files.keys().map((each) => each.split('/')[0] ?? ''));
+  const candidates = path ? [insidePath(path)] : ['.', ...(tops.size === 1 ? tops : [])];
+  return candidates.find((folder) => markers.some((marker) => files.has(posix.join(folder, marker))));
+}
+
+export function filesUnder(folder: string, files: Files): Files {
+  const prefix = folder === '.' ? '' : `${folder}/`;
+  const inside = files.entries().filter(([path]) => path.startsWith(prefix));
+  return new Map(inside.map(([path, content]) => [path.slice(prefix.length), content]));
+}
+
+async function objectsOf(
+  files: Files,
+  recipe: Recipe,
+  options: BuildOptions,
+  reading: ReadOptions,
+): Promise<Unstructured[]> {
+  const { type, path, patches } = recipe;
+  const parse = (program: string, output: Buffer): Unstructured[] =>
+    // Helm lets a repeated key pass, and published charts have them.
+    parseFiles(new Map([[`the output of ${program}`, output]]), { ...reading, allowsRepeats: true });
+  const folder = type ? folderWith(MARKERS[type], files, path) : insidePath(path ?? '.');
+  if (!folder)
+    throw new LayerError(
+      `the artifact has no ${type && MARKERS[type][0]} ${path ? `in ${path}` : 'at its top; set path'}`,
+    );
+
+  let objects: Unstructured[];
+  if (type === 'helm-chart') {
+    const values = [...(options.referenced ?? []).map((each) => each.values), recipe.values ?? {}];
+    const release = {
+      ...options,
+      name: recipe.releaseName ?? '',
+      namespace: recipe.namespace ?? 'default',
+      values,
+    };
+    objects = parse('helm', await renderChart(filesUnder(folder, files), release, options.signal));
+  } else if (type === 'kustomize') {
+    objects = parse('kustomize', await renderKustomization(files, folder, options.signal));
+  } else {
+    objects = parseFiles(filesUnder(folder, files));
+  }
+  if (!patches?.length || objects.length === 0) return objects;
+  return parse('the patches', await applyPatches(objects, patches, options.signal));
+}

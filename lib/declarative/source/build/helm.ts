@@ -1,0 +1,105 @@
+import { truncate } from '../../../controller/conditions.ts';
+import { parseJson } from '../../../kube/json.ts';
+import { Budget, LayerError } from '../input/limits.ts';
+import { type Files, pack, unpack } from '../input/unpack.ts';
+import { ProgramError, runProgram, within } from './programs.ts';
+
+/** What a chart sees as `.Capabilities`. */
+export interface Capabilities {
+  version: string;
+  /** As `apps/v1` and `apps/v1/Deployment`. */
+  apis: string[];
+}
+
+export interface Release {
+  name: string;
+  namespace: string;
+  /** Merged in order. */
+  values: readonly unknown[];
+  /** @default those that Helm was built with */
+  capabilities?: Capabilities;
+  isUpgrade?: boolean;
+  /** As Helm's `--set` takes them. */
+  assignments?: readonly string[];
+}
+
+const RELEASE_NAME = /^[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?$/;
+const MAX_NESTED_ARCHIVES = 8;
+const MAX_ERROR_BYTES = 2_000;
+const BUILT_IN_DRAFT = /^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/(2019-09|2020-12)\/)?schema#?$/;
+
+/** What `helm template` prints for a chart: its `crds/`, its objects and its hooks. */
+export async function renderChart(chart: Files, release: Release, signal?: AbortSignal): Promise<Buffer> {
+  const { name, namespace, values, capabilities, isUpgrade, assignments = [] } = release;
+  if (!RELEASE_NAME.test(name))
+    throw new LayerError(
+      `"${name}" cannot name a release; set releaseName to at most 53 of a-z, 0-9, "-" and "."`,
+    );
+  const files = within('chart', await withoutOutsideSchemas(chart, new Budget(), 0));
+  for (const [index, each] of values.entries())
+    files.set(`values-${index}.json`, Buffer.from(JSON.stringify(each)));
+  const args = [
+    ...['template', name, './chart', '--include-crds', `--namespace=${namespace}`],
+    ...values.map((_, index) => `--values=values-${index}.json`),
+    ...assignments.map((assignment) => `--set=${assignment}`),
+    ...(capabilities ? [`--kube-version=${capabilities.version}`] : []),
+    ...(capabilities?.apis ?? []).map((api) => `--api-versions=${api}`),
+    ...(isUpgrade ? ['--is-upgrade'] : []),
+  ];
+  try {
+    return await runProgram('helm', args, files, signal);
+  } catch (error) {
+    if (!(error instanceof ProgramError)) throw error;
+    const said = error.message.replace(/^(.*?\n)?Error: /s, '').replace(/\s*Use --debug flag.*/s, '');
+    throw new ProgramError(
+      `helm cannot render the chart: ${truncate(said.replace(/\s+/g, ' '), MAX_ERROR_BYTES)}`,
+    );
+  }
+}
+
+/** The values that `--values` and `--set` add up to. Helm merges them, so both mean what they do there. */
+export async function mergeValues(
+  values: readonly unknown[],
+  assignments: readonly string[],
+): Promise<Record<string, unknown>> {
+  const chart = new Map([
+    ['Chart.yaml', Buffer.from('{apiVersion: v2, name: values, version: 1.0.0}')],
+    ['templates/values.yaml', Buffer.from('{{ toJson (dict "values" .Values) }}')],
+  ]);
+  const output = `${await renderChart(chart, { name: 'values', namespace: 'default', values, assignments })}`;
+  return parseJson<{ values: Record<string, unknown> }>(output.slice(output.indexOf('{'))).values;
+}
+
+/**
+ * A `$ref` in a schema is a chart's one way to make Helm fetch a URL or read a file, so such schemas are left out.
+ * Packed subcharts are packed anew, so that Helm finds no file that was not seen here.
+ */
+async function withoutOutsideSchemas(files: Files, budget: Budget, depth: number): Promise<Files> {
+  if (depth > MAX_NESTED_ARCHIVES)
+    throw new LayerError(`subcharts nest deeper than ${MAX_NESTED_ARCHIVES} levels`);
+  const kept: Files = new Map();
+  for (const [path, content] of files) {
+    if (/values\.schema\.json/i.test(path) && !isSelfContained(content)) continue;
+    // In an archive, Helm takes a backslash for a separator too.
+    const isSubchart = /(^|[/\\])charts[/\\].*\.tgz[/\\.]*$/is.test(path);
+    const inner =
+      isSubchart && (await withoutOutsideSchemas(await unpack(content, budget, 'file'), budget, depth + 1));
+    kept.set(path, inner ? await pack(inner) : content);
+  }
+  return kept;
+}
+
+function isSelfContained(schema: Buffer): boolean {
+  let isContained = true;
+  try {
+    JSON.parse(new TextDecoder().decode(schema), (key, value) => {
+      if (typeof value !== 'string') return value;
+      if (/^\$(ref|dynamicRef|recursiveRef)$/.test(key)) isContained &&= value.startsWith('#');
+      if (key === '$schema') isContained &&= BUILT_IN_DRAFT.test(value);
+      return value;
+    });
+  } catch {
+    return false;
+  }
+  return isContained;
+}

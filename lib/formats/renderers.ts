@@ -1,0 +1,2 @@
+/** The variables by which a function finds the programs that render charts and kustomizations. */
+export const PROGRAM_VARIABLES = { helm: 'OUTBOARD_HELM', kubectl: 'OUTBOARD_KUBECTL' } as const;
