@@ -9,6 +9,7 @@ import { FAULT_NAMES } from './faults/plan.ts';
 import { runsByKey } from './history.ts';
 import type { Violation } from './history-checks.ts';
 import { Random } from './random.ts';
+import { type RejectedUpgrades, rejectUpgrades } from './rejected-upgrades.ts';
 import { Rig } from './rig.ts';
 import { judge, storm } from './round.ts';
 import { Workload } from './workload.ts';
@@ -22,6 +23,8 @@ Exits with 1 on a violation, and with 2 if it could not run.
   --rounds N     each has about 100 faults and ends with the checks (default: 1)
   --break-lease  makes every lease void, to show that the checks notice
   --keep         keeps the history and the logs, as a violation does`;
+
+type Finding = Violation | RejectedUpgrades['harms'][number];
 
 const MAX_SHOWN = 10;
 
@@ -60,17 +63,19 @@ async function main(): Promise<boolean> {
   return hasPassed;
 }
 
-async function play(rig: Rig, seed: number, rounds: number): Promise<Violation[]> {
+async function play(rig: Rig, seed: number, rounds: number): Promise<Finding[]> {
   const workload = new Workload(rig);
   const say = (text: string): void => console.log(`${text} (at ${Math.round(process.uptime())} s)`);
-  let violations: Violation[] = [];
+  let violations: Finding[] = [];
   let timers = 0;
+  let rejected = 0;
   for (let round = 1; round <= rounds && violations.length === 0; round++) {
     say(`Round ${round} of ${rounds}: faults and edits`);
-    await storm(rig, workload, seed, round);
+    const upgrades = await rejectUpgrades(rig, storm(rig, workload, seed, round));
+    rejected += upgrades.count;
     say('  the faults have stopped');
     const verdict = await judge(rig);
-    violations = verdict.violations;
+    violations = [...verdict.violations, ...upgrades.harms];
     timers += verdict.timers;
     say(violations.length === 0 ? '  every promise holds' : '  a promise is broken');
   }
@@ -84,6 +89,7 @@ async function play(rig: Rig, seed: number, rounds: number): Promise<Violation[]
       FAULT_NAMES.map((name) => [`  ${name}`, faults.filter((fault) => fault.name === name).length]),
     ),
     ...workload.counts,
+    'rejected upgrades': rejected,
     runs: runs.length,
     '  that threw': runs.filter(({ outcome }) => outcome === 'threw').length,
     '  that died with their sandbox': runs.filter(({ outcome }) => outcome === 'killed').length,

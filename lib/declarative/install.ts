@@ -134,13 +134,13 @@ async function rollOut(
   }
 
   const { verdict, mayPrune } = await step('ResourceReadyCheck', () => judge(run, convergence, live));
-  if (mayPrune) removal ??= await prune(run, leftovers);
+  if (mayPrune || (verdict.state === 'Ready' && leftovers.stale.length === 0)) removal ??= await prune(run, leftovers);
   if (removal?.isOutOfTime) return carryOn(run, 'pruning');
   if (removal?.errors.length) throw new Failure('PruneDiff', summarize(removal.errors, '\n'));
   const outcome = withPruning(verdict, leftovers, removal);
   const kept = [...leftovers.needed, ...(removal?.pending ?? [])];
   // First, so that whoever sees the state finds the ref that it is about.
-  if (mayPrune && outcome.state !== 'Processing') {
+  if (removal && (mayPrune || verdict.state === 'Ready') && outcome.state !== 'Processing') {
     run.memo.settle(release.layer.ref);
     // What was kept may be pruned as soon as nothing needs it.
     if (kept.length === 0) run.memo.notes.upgrading = undefined;
@@ -173,7 +173,7 @@ function withPruning(verdict: Verdict, { stale }: Leftovers, removal: Removal | 
     };
   }
   if (removal || stale.length === 0) return verdict;
-  const hint = `${stale.length} of the last release's objects stay until then; if one is in the way, set the annotation ${PRUNE_FIRST_ANNOTATION}: "true"`;
+  const hint = `${stale.length} of the last release's objects stay until the new ones have rolled out; if one is in the way, set the annotation ${PRUNE_FIRST_ANNOTATION}: "true"`;
   return { ...verdict, info: [verdict.info, hint].filter(Boolean).join('; ') };
 }
 

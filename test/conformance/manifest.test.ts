@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { load } from 'js-yaml';
-import { CustomResourceDefinition, Deployment, Job, NetworkPolicy, Secret, Service } from 'outboard';
+import { CustomResourceDefinition, Deployment, findCondition, Job, NetworkPolicy, Secret, Service } from 'outboard';
 import { KYMA_NAME_LABEL, parseObjects } from 'outboard/declarative';
 import { describe, expect, test } from 'vitest';
 import { Manifest } from '../../functions/manifest/controller.ts';
@@ -35,8 +35,7 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
     until(`${name} is ${state}`, async () => {
       const manifest = await get(name);
       const { status, metadata } = manifest;
-      const isCurrent =
-        metadata.deletionTimestamp || status.conditions[0].observedGeneration === metadata.generation;
+      const isCurrent = findCondition(manifest, 'Ready')?.observedGeneration === metadata.generation;
       if (isCurrent && status.state === state && status.lastOperation.operation.includes(text))
         return manifest;
       throw new NotYet(`it is ${status.state}: ${status.lastOperation.operation}`);
@@ -52,6 +51,18 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
     return entries.filter((_entry, index) => found[index]).map(({ kind, name }) => `${kind} ${name}`);
   }
 
+  /** Every label and annotation that a file sets is on the live object, unless that is a Job that has expired. */
+  async function expectMetadataOf(file, client = runtime.client) {
+    for (const { metadata, ...type } of await parseObjects(readFileSync(file))) {
+      const live = await client.find(await client.kindOf(type), { namespace: 'default', ...metadata });
+      if (live || type.kind !== 'Job')
+        expect(live.metadata).toMatchObject({ labels: metadata.labels ?? {}, annotations: metadata.annotations ?? {} });
+    }
+  }
+
+  const settles = (name) =>
+    until('a run writes nothing', async () => (await runtime.reconcileNow('manifest', Manifest, keyOf(name))).writes === 0);
+
   async function remove(name, client = runtime.client) {
     const { status } = await get(name);
     await succeed(runtime.kubectl(['delete', 'manifest', name, '--timeout=200s']));
@@ -59,16 +70,20 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
   }
 
   test("our CRD has Kyma's fields, and the tests that follow run on Kyma's own", async () => {
-    const theirs = read('kyma/crds/manifests.yaml');
+    const theirs = read('kyma/crds/manifests-2026-08.yaml');
     const shapeOf = (crd) =>
       JSON.parse(
         JSON.stringify(crd.spec.versions.find(({ served }) => served).schema, (key, value) => {
-          if (/^(description|pattern|minimum|x-kubernetes-map-type)$/.test(key) || value === 'int64')
+          if (/^(description|pattern|minimum|default|x-kubernetes-(map|list)-type)$/.test(key) || value === 'int64')
             return undefined;
           return key === 'required' || key === 'enum' ? value.toSorted() : value;
         }),
       ).openAPIV3Schema.properties;
-    expect(shapeOf(crdOf(Manifest))).toEqual(shapeOf(theirs));
+    const { spec, status } = shapeOf(crdOf(Manifest));
+    expect(spec).toEqual(shapeOf(theirs).spec);
+    expect({ ...status, properties: { ...status.properties, source: undefined } }).toEqual(
+      shapeOf(read('kyma/crds/manifests.yaml')).status,
+    );
 
     const sample = read('kyma/samples/manifest-private-registry.yaml');
     const stored = await runtime.client.create(
@@ -87,6 +102,7 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
     await push('argo', file);
     const { status } = await reaches('argo', 'Ready');
     expect(await survivors(runtime.client, status.synced)).toHaveLength(59);
+    await expectMetadataOf(file);
 
     // The timer of a settled Manifest is longer than this test waits.
     const service = keyOf('argocd-server');
@@ -94,10 +110,7 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
     await succeed(runtime.kubectl(['delete', 'service', service.name]));
     const back = await until('the Service is back', () => runtime.client.find(Service, service));
     expect(back.metadata.uid).not.toBe(metadata.uid);
-    await until(
-      'a run writes nothing',
-      async () => (await runtime.reconcileNow('manifest', Manifest, keyOf('argo'))).writes === 0,
-    );
+    await settles('argo');
 
     const objects = await parseObjects(readFileSync(file));
     const next = objects
@@ -110,6 +123,8 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
     expect(await survivors(runtime.client, status.synced)).toHaveLength(next.length);
     const server = await runtime.client.get(Deployment, service);
     expect(server.spec.template.spec.containers[0].image).toMatch(/v3\.5\.2$/);
+    await expectMetadataOf(upgrade);
+    await settles('argo');
 
     await remove('argo');
   });
@@ -130,6 +145,7 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
 
     await push('nginx', upstreamPath('manifests/ingress-nginx-v1.9.3.yaml'), aimed);
     await reaches('nginx', 'Ready');
+    await expectMetadataOf(upstreamPath('manifests/ingress-nginx-v1.9.3.yaml'), remote.client);
     expect(await runtime.client.find(Deployment, inside('ingress-nginx-controller'))).toBeUndefined();
     expect(await remote.client.list(Job, { namespace: 'ingress-nginx' })).toHaveLength(2);
 
@@ -143,6 +159,7 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
 
     await push('nginx', newer, aimed);
     await reaches('nginx', 'Ready');
+    await expectMetadataOf(newer, remote.client);
     expect(await remote.client.find(NetworkPolicy, inside('ingress-nginx-admission'))).toBeUndefined();
     await until('the new Jobs have ended and expired', async () => {
       const { jobs } = JSON.parse(
@@ -151,10 +168,7 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
       const live = await remote.client.list(Job, { namespace: 'ingress-nginx' });
       return live.length === 0 && Object.values(jobs).filter(({ ended }) => ended).length === 2;
     });
-    await until(
-      'a run writes nothing',
-      async () => (await runtime.reconcileNow('manifest', Manifest, keyOf('nginx'))).writes === 0,
-    );
+    await settles('nginx');
     expect(await succeed(runtime.outboard('diff', newer, '--name', 'nginx'))).toBe(
       '0 to create, 0 to change, 0 to replace, 0 to prune, 19 unchanged\n',
     );
@@ -197,6 +211,16 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
   test.concurrent("Kyma's layer with a duplicate installs it once", async () => {
     await succeed(runtime.kubectl(['create', 'namespace', 'kyma-system']));
     await push('duplicates', upstreamPath('kyma/samples/layer-with-duplicates.yaml'));
-    expect((await reaches('duplicates', 'Ready')).status.synced).toHaveLength(1);
+    expect((await reaches('duplicates', 'Ready', 'more than once')).status.synced).toHaveLength(1);
+  });
+
+  test("Kyma's CRD of April 2024 serves as well", async () => {
+    const { metadata, spec } = read('kyma/crds/manifests.yaml');
+    await runtime.client.patch(CustomResourceDefinition, metadata, [{ op: 'add', path: '/spec/versions', value: spec.versions }]);
+    const file = `${runtime.directory}/older.json`;
+    writeFileSync(file, JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'older' } }));
+    await push('older', file);
+    await reaches('older', 'Ready');
+    await remove('older');
   });
 });

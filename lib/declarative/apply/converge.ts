@@ -14,6 +14,8 @@ import { syncAll, type Task } from './sync.ts';
 export interface Convergence {
   /** One line for each object in a state. */
   lines(state: Outcome['state']): string[];
+  /** Some workload is ready by design, with pods of the last release. */
+  hasOldPods: boolean;
   /** The soonest that any object needs another look. */
   recheckSeconds: number;
 }
@@ -50,6 +52,7 @@ export async function converge(run: Run, release: Release, tasks: readonly Task[
   if (rejected.length > 0 && !(isUnfinished && ledger.hasGrown)) throw rejection(rejected);
   return {
     lines: (state) => inState(state).map(({ entry, cause }) => `${describeEntry(entry)}: ${cause}`),
+    hasOldPods: all.some((each) => each.hasOldPods),
     recheckSeconds: all.reduce(
       (soonest, each) => Math.min(soonest, each.recheckSeconds ?? soonest),
       Infinity,

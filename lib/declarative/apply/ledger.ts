@@ -1,6 +1,6 @@
 import { sameJson } from '../../kube/json.ts';
 import type { KubeObject, Unstructured } from '../../kube/objects.ts';
-import type { Readiness } from '../../kube/readiness.ts';
+import type { ReleaseReadiness } from '../state/readiness.ts';
 import { digestOf } from '../ownership/marks.ts';
 import { isAppliedBy } from '../ownership/takeover.ts';
 import type { Run } from '../run.ts';
@@ -14,7 +14,7 @@ export interface Receipt {
   ownership: string;
   /** The resourceVersion that `readiness` or `conflict` is about. */
   version: string;
-  readiness: Readiness;
+  readiness: ReleaseReadiness;
   /** Another owner had the object first. */
   isGuest?: true;
   conflict?: string;

@@ -17,6 +17,7 @@ export interface Outcome {
   /** `contested`: someone else wants other values. `deferred`: the run had no time left for it. */
   state: Readiness['state'] | 'contested' | 'rejected' | 'deferred';
   cause?: string;
+  hasOldPods?: true;
   /** When to look again though no event comes. */
   recheckSeconds?: number;
 }
@@ -67,7 +68,9 @@ export class ObjectSync {
     }
     const { sharing } = this.#applying;
     const host = live && (await sharing.hostOf(live));
-    const placed = { desired, host, digest: contentDigest(desired.object) };
+    // What is sent also changes when the release gains or loses the object's autoscaler.
+    const digest = contentDigest(desired.object) + (this.#applying.autoscalers.areInRelease(desired.object) ? '+' : '');
+    const placed = { desired, host, digest };
     const receipt = this.#ledger.receipts.get(desired.id);
     const isSameRole = Boolean(receipt?.isGuest) === Boolean(host);
     const write = {

@@ -30,14 +30,13 @@ export class Autoscalers {
     this.#listed = new Set(synced.filter(({ kind }) => kind === Autoscaler.kind).map(idOf));
   }
 
+  areInRelease(workload: KubeObject): boolean {
+    return this.#ofRelease.some((each) => isAimedAt(workload, each));
+  }
+
   async scale(live: Unstructured): Promise<boolean> {
-    const { name, namespace, managedFields = [] } = live.metadata;
+    const { namespace, managedFields = [] } = live.metadata;
     if (!namespace || !isRecord(live.spec) || typeof live.spec.replicas !== 'number') return false;
-    const isAimedAtIt = (autoscaler: KubeObject): boolean => {
-      const { spec } = autoscaler as { spec?: { scaleTargetRef?: { kind?: string; name?: string } } };
-      const { kind = 'Deployment', name: aim } = spec?.scaleTargetRef ?? {};
-      return autoscaler.metadata.namespace === namespace && kind === live.kind && aim === name;
-    };
     // Kubernetes' own autoscaler leaves its entry behind when it is deleted, so only its object counts.
     const hasOtherScaler = managedFields.some(
       (entry) =>
@@ -45,8 +44,8 @@ export class Autoscalers {
     );
     return (
       hasOtherScaler ||
-      this.#ofRelease.some(isAimedAtIt) ||
-      (await this.#ofOthers(namespace)).some(isAimedAtIt)
+      this.areInRelease(live) ||
+      (await this.#ofOthers(namespace)).some((each) => isAimedAt(live, each))
     );
   }
 
@@ -60,6 +59,13 @@ export class Autoscalers {
     this.#byNamespace.set(namespace, found);
     return found;
   }
+}
+
+function isAimedAt({ kind, metadata }: KubeObject, autoscaler: KubeObject): boolean {
+  const { spec } = autoscaler as { spec?: { scaleTargetRef?: { kind?: string; name?: string } } };
+  // KEDA's default.
+  const { kind: aimedKind = 'Deployment', name } = spec?.scaleTargetRef ?? {};
+  return autoscaler.metadata.namespace === metadata.namespace && aimedKind === kind && name === metadata.name;
 }
 
 /** The fields that an object's annotation lists. */

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { done, type Result } from '../../controller/result.ts';
+import { type Result, requeueAfter } from '../../controller/result.ts';
 import { retryingConflicts, unchanged } from '../../kube/conflicts.ts';
 import { MANAGED } from '../ownership/marks.ts';
 import { Inspector } from '../prune/inspect.ts';
@@ -31,5 +31,5 @@ export async function unmanage(start: RunWithoutTarget): Promise<Result> {
     );
     await context.client.delete(context.kind, owner.metadata, { preconditions: { uid: owner.metadata.uid } });
   });
-  return done();
+  return requeueAfter(0);
 }

@@ -6,8 +6,16 @@ import { type Readiness, readinessOf } from '../../kube/readiness.ts';
 
 // kstatus waits for ever on an object that by design does not roll out or bind by itself.
 
+export interface ReleaseReadiness extends Readiness {
+  /** It is as ready as it will get by itself, but pods of its last template still run. */
+  hasOldPods?: true;
+}
+
 interface Halting {
   spec?: { paused?: unknown; suspend?: unknown; updateStrategy?: { type?: string } };
+  status?: Partial<
+    Record<'observedGeneration' | 'replicas' | 'updatedReplicas' | `${'current' | 'updated'}NumberScheduled`, number>
+  >;
 }
 
 const READY: Readiness = { state: 'ready' };
@@ -17,16 +25,19 @@ const StorageClass = existingKind<{ volumeBindingMode?: string; provisioner: str
   namespaced: false,
 });
 
-export function readinessInRelease(live: KubeObject): Readiness {
+export function readinessInRelease(live: KubeObject): ReleaseReadiness {
   const readiness = readinessOf(live);
-  const { spec } = live as Halting;
-  const isHalted =
-    spec?.paused === true ||
-    spec?.suspend === true ||
-    (groupKind(live) === 'DaemonSet.apps' && spec?.updateStrategy?.type === 'OnDelete');
-  return isHalted && readiness.state === 'progressing' && !live.metadata.deletionTimestamp
-    ? READY
-    : readiness;
+  if (readiness.state === 'failed' || live.metadata.deletionTimestamp) return readiness;
+  const { spec, status } = live as Halting;
+  const isHalted = spec?.paused === true || spec?.suspend === true;
+  if (!/^(Deployment|StatefulSet|DaemonSet)\.apps$/.test(groupKind(live))) return isHalted ? READY : readiness;
+
+  const isObserved = status?.observedGeneration === live.metadata.generation;
+  const isReady = readiness.state === 'ready' || (isObserved && (isHalted || spec?.updateStrategy?.type === 'OnDelete'));
+  if (!isReady) return readiness;
+  const pods = status?.replicas ?? status?.currentNumberScheduled ?? 0;
+  const updated = status?.updatedReplicas ?? status?.updatedNumberScheduled ?? 0;
+  return pods > updated ? { ...READY, hasOldPods: true } : READY;
 }
 
 /** Judges a claim that is not bound, which takes its StorageClass. Nothing means that there is no more to say. */

@@ -18,7 +18,7 @@ export interface Judgement {
 /** The state of a release that is applied: that of its objects, then of its manager or default resource. */
 export async function judge(
   run: Run,
-  { lines }: Convergence,
+  { lines, hasOldPods }: Convergence,
   resource: KubeObject | undefined,
 ): Promise<Judgement> {
   const { owner, context, settings } = run;
@@ -33,9 +33,9 @@ export async function judge(
   if (state && found) verdict = { state, info: prefix + summarize(found, '; ', MAX_CAUSES_BYTES) };
   else if (manager) verdict = await stateOfManager(run, manager);
   else if (resource) verdict = stateOf(resource, owner, context.now());
-  if (!settings.readyCheck) return { verdict, mayPrune: !state };
+  if (!settings.readyCheck) return { verdict, mayPrune: !state && !hasOldPods };
   verdict = await settings.readyCheck(owner, context, verdict);
-  return { verdict, mayPrune: verdict.state === 'Ready' };
+  return { verdict, mayPrune: verdict.state === 'Ready' && !hasOldPods };
 }
 
 async function stateOfManager({ context, settings }: Run, manager: ManagerReference): Promise<Verdict> {
