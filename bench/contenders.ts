@@ -28,11 +28,12 @@ export const startOutboard: Start = async (rig) => {
   await forwarder.start();
   const hasSentAll = async (): Promise<boolean> =>
     sumOf(await scrape(forwarder.statusUrl), 'outboard_forwarder_pending_keys') === 0;
+  const isEmpty = async (): Promise<boolean> =>
+    (await rig.queueLength(rig.source)) + (await rig.queueLength(rig.backlog)) === 0;
   return {
     watcher: forwarder.process as Process,
     reconciles: async () => reconciles,
-    untilIdle: () =>
-      untilSteady('Outboard is idle', async () => (await hasSentAll()) && (await rig.queueLength()) === 0),
+    untilIdle: () => untilSteady('Outboard is idle', async () => (await hasSentAll()) && isEmpty()),
     stop() {
       lambda.logs.off('line', count);
       return forwarder.stop();

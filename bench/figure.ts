@@ -24,6 +24,13 @@ export function median(samples: readonly number[]): number {
   return (lower + upper) / 2;
 }
 
+/** By nearest rank. */
+export function percentile(samples: readonly number[], rank: number): number {
+  const found = samples.toSorted((a, b) => a - b)[Math.ceil((samples.length * rank) / 100) - 1];
+  if (found === undefined) throw new Error('there are no samples');
+  return found;
+}
+
 /** Each sample over the one that was taken beside it. */
 export function ratios(samples: readonly number[], beside: readonly number[]): number[] {
   return samples.map((sample, round) => sample / (beside[round] ?? Number.NaN));

@@ -11,6 +11,7 @@ import { burst } from './measures/burst.ts';
 import { coldStart } from './measures/cold-start.ts';
 import { converge, scale } from './measures/converge.ts';
 import { cost } from './measures/cost.ts';
+import { flood } from './measures/flood.ts';
 import { latency } from './measures/latency.ts';
 import { manifest } from './measures/manifest.ts';
 import { memory } from './measures/memory.ts';
@@ -24,6 +25,7 @@ const MEASURES: Record<string, Measure> = {
   latency,
   burst,
   cost,
+  flood,
   scale,
   memory,
 };

@@ -12,6 +12,7 @@ import type { EventSource } from '../lib/local/stack/lambda/event-source.ts';
 import type { Jobs } from './load/jobs.ts';
 import { NAMESPACE } from './load/widgets.ts';
 import type { Measure } from './measure.ts';
+import { sumOf } from './prometheus.ts';
 import { type CpuTime, countCpu } from './usage.ts';
 import { untilSteady } from './wait.ts';
 
@@ -34,8 +35,12 @@ export class Rig extends LocalRuntime {
       context: {
         'outboard:controllers': [controller === 'widget' ? own('./widget-controller.ts') : controller],
       },
-      // Heartbeats belong to the idle cost, not to the calls of a reconcile.
-      forwarderEnvironment: { OUTBOARD_HEARTBEAT_SECONDS: '86400' },
+      forwarderEnvironment: {
+        // Heartbeats belong to the idle cost, not to the calls of a reconcile.
+        OUTBOARD_HEARTBEAT_SECONDS: '86400',
+        // A measure's objects are seconds old, and stand for ones that are days old.
+        OUTBOARD_RECENT_SECONDS: '0.001',
+      },
     });
     this.directory = directory;
     this.controller = controller;
@@ -70,6 +75,10 @@ export class Rig extends LocalRuntime {
     return this.eventSource(this.controller);
   }
 
+  get backlog(): EventSource {
+    return this.eventSource(this.controller, 'backlog');
+  }
+
   /** Runs a job in the load's process, so that the emulators neither delay it nor are charged for it. */
   async load<Name extends keyof Jobs>(
     job: Name,
@@ -87,15 +96,22 @@ export class Rig extends LocalRuntime {
   }
 
   /** Messages that are waiting, delayed or in an invocation. */
-  async queueLength(): Promise<number> {
+  async queueLength(source: EventSource): Promise<number> {
     const { Attributes } = await this.aws.sqs.call<{ Attributes: Record<string, string> }>(
       'GetQueueAttributes',
       {
-        QueueUrl: this.source.spec.queueUrl,
+        QueueUrl: source.spec.queueUrl,
         AttributeNames: ['', 'NotVisible', 'Delayed'].map((state) => `ApproximateNumberOfMessages${state}`),
       },
     );
     return Object.values(Attributes).reduce((sum, count) => sum + Number(count), 0);
+  }
+
+  /** How many requests the API server has answered, of those whose labels in its metrics pass a test. */
+  async requestsServed(wanted: (labels: string) => boolean): Promise<number> {
+    const { connection } = this.cluster.client;
+    const text = await connection.send({ method: 'GET', path: '/metrics', accept: 'text/plain' });
+    return sumOf(text, 'apiserver_request_total', wanted);
   }
 
   /** Waits until the work that one round left behind cannot slow the next. */

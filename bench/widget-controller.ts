@@ -1,4 +1,4 @@
-import { ConfigMap, defineController, defineKind, ownedBy, ready, z } from 'outboard';
+import { ConfigMap, defineController, defineKind, ready, z } from 'outboard';
 
 export const Widget = defineKind({
   apiVersion: 'bench.outboard.dev/v1',
@@ -8,21 +8,16 @@ export const Widget = defineKind({
   status: z.object({ text: z.string().optional() }),
 });
 
-/** peer/main.go takes the same steps on controller-runtime. */
+/** The README's controller. peer/main.go does the same job on controller-runtime. */
 export default defineController({
   name: 'widget',
   for: Widget,
-  owns: [ConfigMap],
-  rules: [{ apiGroups: [''], resources: ['configmaps'], verbs: ['create', 'patch'] }],
+  children: [ConfigMap],
+  skipEchoes: true,
   concurrency: 2,
 
-  async reconcile(widget, { client, setStatus }) {
-    const { name, namespace } = widget.metadata;
-    const { text } = widget.spec;
-    await client.apply(ConfigMap, {
-      metadata: { name, namespace, ownerReferences: [ownedBy(widget)] },
-      data: { text },
-    });
+  async reconcile({ metadata: { name }, spec: { text } }, { applyChild, setStatus }) {
+    await applyChild(ConfigMap, { metadata: { name }, data: { text } });
     await setStatus({ text }, ready('Published'));
   },
 });

@@ -1,5 +1,6 @@
 import { ConfigMap, describeObject, type KubeObject, type Unstructured } from 'outboard';
 import type { LocalCluster } from '../../lib/local/cluster/cluster.ts';
+import { isKiller } from './faults/killers.ts';
 import { historyKey } from './history.ts';
 import type { Violation } from './history-checks.ts';
 import { NAMESPACE, ObjectSet, PLAIN, SUBJECTS, WISH_ANNOTATION, type Wish } from './subjects.ts';
@@ -21,6 +22,7 @@ export async function clusterFaults({ id, client }: LocalCluster): Promise<Viola
   const owners = new Set<string | undefined>();
   for (const subject of SUBJECTS) {
     for (const object of (await client.list(subject.kind, SCOPE)).filter(isLive)) {
+      if (isKiller(object)) continue;
       const { name, uid, annotations } = object.metadata;
       const wish: Wish = JSON.parse(annotations?.[WISH_ANNOTATION] ?? '');
       owners.add(uid);

@@ -9,7 +9,10 @@ export interface Violation {
     | 'multiplied timer'
     | 'orphaned object'
     | 'stuck finalizer'
-    | 'undeserved dead letter';
+    | 'undeserved dead letter'
+    | 'killer in company'
+    | 'unnamed killer'
+    | 'unreported blindness';
   detail: string;
 }
 
@@ -71,6 +74,45 @@ export function timerFaults(
           },
         ];
   });
+}
+
+/** A killer may take its batch with it once. From then on it must run alone. */
+export function killersInCompany(entries: readonly Entry[]): Violation[] {
+  const killed = [...runsByKey(entries).values()].flat().filter(({ outcome }) => outcome === 'killed');
+  return killersIn(entries).flatMap((killer) => {
+    const repeats = killed.filter(({ key }) => key === killer).slice(1);
+    return killed
+      .filter(({ key, pid }) => key !== killer && repeats.some((repeat) => repeat.pid === pid))
+      .map(
+        ({ key, pid }): Violation => ({
+          check: 'killer in company',
+          detail: `${key} died with ${killer} in process ${pid}`,
+        }),
+      );
+  });
+}
+
+export function unnamedKillers(entries: readonly Entry[], letters: readonly DeadLetter[]): Violation[] {
+  const named = letters.map(({ controller, body }) => {
+    const { message } = parseMessage(body);
+    return message?.type === 'dead-letter' && historyKey(controller, message.cluster, message);
+  });
+  return killersIn(entries)
+    .filter((killer) => !named.includes(killer))
+    .map((killer) => ({ check: 'unnamed killer', detail: `${killer} has no dead letter` }));
+}
+
+export function unreportedBlindness(entries: readonly Entry[]): Violation[] {
+  return entries
+    .filter((entry) => entry.type === 'unreported')
+    .map(({ cluster }) => ({
+      check: 'unreported blindness',
+      detail: `${cluster}: no heartbeat named a kind`,
+    }));
+}
+
+function killersIn(entries: readonly Entry[]): string[] {
+  return entries.filter((entry) => entry.type === 'killer').map(({ key }) => key);
 }
 
 /** Only a streak of runs that really failed earns a letter. What SQS's own redrive moved has earned none. */

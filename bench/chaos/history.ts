@@ -14,6 +14,10 @@ export type Happening =
   /** The runtime counted a run as failed. It may have failed before the controller was called. */
   | { type: 'failure'; key: string; error: string }
   | ({ type: 'edited'; key: string } & Version)
+  /** Every reconcile of this key kills its sandbox, or leaves a promise rejected. */
+  | { type: 'killer'; key: string }
+  /** No heartbeat said in time that this cluster's watches were blind. */
+  | { type: 'unreported'; cluster: string }
   | { type: 'fault'; name: string };
 
 export type Entry = Happening & { at: number };

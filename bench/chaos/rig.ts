@@ -69,11 +69,11 @@ export class Rig {
 
     runtime.aws.gateway.interceptors.add(awsFaults(traps, (principal) => this.#sandboxKiller(principal)));
     for (const name of CONTROLLERS) {
-      const { target, spec } = runtime.eventSource(name);
-      disturbDeliveries(target, traps, random);
+      disturbDeliveries(runtime.eventSource(name).target, traps, random);
       // One timeout and not six, so that a round need not wait a minute for a dead sandbox's messages.
       const Attributes = { VisibilityTimeout: `${TIMEOUT_SECONDS + 2}` };
-      await runtime.aws.sqs.call('SetQueueAttributes', { QueueUrl: spec.queueUrl, Attributes });
+      for (const { spec } of [runtime.eventSource(name), runtime.eventSource(name, 'backlog')])
+        await runtime.aws.sqs.call('SetQueueAttributes', { QueueUrl: spec.queueUrl, Attributes });
     }
   }
 
@@ -118,7 +118,7 @@ export class Rig {
 
   async #behindProxy(cluster: LocalCluster): Promise<Site> {
     const { aws, processes } = this.runtime;
-    const proxy = new ApiProxy(cluster, () => this.traps.springs('drop API server replies'));
+    const proxy = new ApiProxy(cluster, this.traps);
     await proxy.start();
     for (const name of CONTROLLERS) {
       const secret = kubeconfigSecretName(`outboard/${cluster.id}`, name);
@@ -133,6 +133,8 @@ export class Rig {
         ...aws.gateway.environmentFor('forwarder'),
         KUBERNETES_SERVICE_PORT: proxy.port,
         OUTBOARD_WATCH_TIMEOUT_SECONDS: '3',
+        OUTBOARD_HEARTBEAT_SECONDS: '2',
+        OUTBOARD_RECENT_SECONDS: '3',
       },
     });
     await forwarder.start();

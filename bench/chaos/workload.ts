@@ -62,7 +62,7 @@ export class Workload {
 }
 
 /** An API server that is down or starting refuses in many ways. Only 400 and 422 mean that the edit is wrong. */
-function unlessOutage(error: unknown): void {
+export function unlessOutage(error: unknown): undefined {
   const isOutage =
     error instanceof ConnectionError || (error instanceof KubeError && ![400, 422].includes(error.status));
   if (!isOutage) throw error;

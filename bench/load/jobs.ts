@@ -1,11 +1,20 @@
 import { applyAllAtOnce, applyWithKubectl, createManifest, removeInstalled } from './installs.ts';
-import { createConfigMaps, createWidgets, editInBurst, editInTurn } from './widgets.ts';
+import {
+  createConfigMaps,
+  createWidgets,
+  editInBurst,
+  editInTurn,
+  startEditing,
+  stopEditing,
+} from './widgets.ts';
 
 export const jobs = {
   createConfigMaps,
   createWidgets,
   editInBurst,
   editInTurn,
+  startEditing,
+  stopEditing,
   applyAllAtOnce,
   applyWithKubectl,
   createManifest,

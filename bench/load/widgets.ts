@@ -95,6 +95,40 @@ export function editInTurn({ prefix, widgets, count, pauseMs, field }: Edits): P
   });
 }
 
+export interface TimedEdit {
+  /** When it was sent, in epoch milliseconds. */
+  at: number;
+  /** Until its status. */
+  ms: number;
+}
+
+let editing: { stop: AbortController; edits: Promise<TimedEdit[]> } | undefined;
+
+/** Like `editInTurn`, until `stopEditing`. It resolves when the edits begin. */
+export function startEditing({ prefix, widgets, pauseMs, field }: Omit<Edits, 'count'>): Promise<void> {
+  const begun = Promise.withResolvers<void>();
+  const stop = new AbortController();
+  const edits = withStatuses(async (reported) => {
+    begun.resolve();
+    const timed: TimedEdit[] = [];
+    while (!stop.signal.aborted) {
+      const name = nameOf(prefix, timed.length % widgets);
+      const [at, began] = [Date.now(), performance.now()];
+      await reported(name, await edit(name, field));
+      timed.push({ at, ms: performance.now() - began });
+      await sleep(pauseMs);
+    }
+    return timed;
+  });
+  editing = { stop, edits };
+  return begun.promise;
+}
+
+export async function stopEditing(): Promise<TimedEdit[]> {
+  editing?.stop.abort();
+  return (await editing?.edits) ?? [];
+}
+
 /** Edits one Widget as fast as the server answers. The times are epoch milliseconds. */
 export function editInBurst(
   prefix: string,

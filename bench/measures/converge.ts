@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { type Start, startOutboard, withContender } from '../contenders.ts';
+import { type Contender, type Start, startOutboard, withContender } from '../contenders.ts';
 import { type Figure, figure, median, ratios, short, withSpread } from '../figure.ts';
 import { type Measure, type Plan, repeat } from '../measure.ts';
 import { startPeer } from '../peer.ts';
@@ -9,9 +9,11 @@ import { type CpuTime, describeCpu } from '../usage.ts';
 interface Round {
   /** Until the last status. */
   seconds: number;
-  /** Until the reconciles that the new ConfigMaps caused have ended too. The rest is counted up to here. */
+  /** Until the events of the new ConfigMaps have been handled too. The rest is counted up to here. */
   idleSeconds: number;
   reconciles: number;
+  /** The controller's, to the API server. */
+  requests: number;
   cpu: CpuTime;
 }
 
@@ -37,6 +39,16 @@ export const converge: Measure = {
         ...describe('Outboard', ours, count),
         ...describe('peer', peer, count),
       ),
+      figure(
+        'reconciles for each new object',
+        ours.map(({ reconciles }) => reconciles / count),
+        1.1,
+      ),
+      figure(
+        'API requests for each new object',
+        ours.map(({ requests }) => requests / count),
+        4,
+      ),
     ];
   },
 };
@@ -47,13 +59,26 @@ export const scale: Measure = {
     const [few, many] = [plan.scaled(2_000), plan.scaled(20_000)];
     if (!baseline) await warmUp(rig, plan);
     baseline ??= await repeat(plan.rounds, () => round(rig, startOutboard, few));
-    const large = await round(rig, startOutboard, many);
+    const [large, crowded] = await withContender(
+      rig,
+      startOutboard,
+      async (outboard): Promise<[Round, Round]> => [
+        await createAndTime(rig, outboard, many),
+        await createAndTime(rig, outboard, few),
+      ],
+    );
     return [
       figure(
         `time for ${short(many)} new objects to converge, times our own for ${short(few)}`,
         secondsOf(baseline).map((seconds) => large.seconds / seconds),
         11,
         ...describe('Outboard', [large], many),
+      ),
+      figure(
+        `time for ${short(few)} new objects beside ${short(many)} in the namespace, times our own in an empty one`,
+        secondsOf(baseline).map((seconds) => crowded.seconds / seconds),
+        1.2,
+        ...describe('Outboard', [crowded], few),
       ),
     ];
   },
@@ -65,15 +90,24 @@ async function warmUp(rig: Rig, { scaled }: Plan): Promise<void> {
 }
 
 function round(rig: Rig, start: Start, count: number): Promise<Round> {
-  return withContender(rig, start, async (contender) => {
-    const cpu = rig.countCpu();
-    const began = performance.now();
-    // New names, so that no key has an item in the table yet.
-    const seconds = (await rig.load('createWidgets', randomUUID().slice(0, 8), count)) / 1000;
-    await contender.untilIdle();
-    const idleSeconds = (performance.now() - began) / 1000;
-    return { seconds, idleSeconds, cpu: cpu(), reconciles: await contender.reconciles() };
-  });
+  return withContender(rig, start, (contender) => createAndTime(rig, contender, count));
+}
+
+async function createAndTime(rig: Rig, contender: Contender, count: number): Promise<Round> {
+  const served = (): Promise<number> =>
+    rig.requestsServed(
+      (labels) => /resource="(widgets|configmaps)"/.test(labels) && !labels.includes('verb="WATCH"'),
+    );
+  const before = { reconciles: await contender.reconciles(), requests: await served() };
+  const countedCpu = rig.countCpu();
+  const began = performance.now();
+  // New names, so that no key has an item in the table yet.
+  const seconds = (await rig.load('createWidgets', randomUUID().slice(0, 8), count)) / 1000;
+  await contender.untilIdle();
+  const [idleSeconds, cpu] = [(performance.now() - began) / 1000, countedCpu()];
+  const reconciles = (await contender.reconciles()) - before.reconciles;
+  // Less the load's own creations.
+  return { seconds, idleSeconds, cpu, reconciles, requests: (await served()) - before.requests - count };
 }
 
 function secondsOf(rounds: Round[]): number[] {

@@ -13,14 +13,14 @@ export const memory: Measure = {
   controller: 'widget',
   async run(rig, { scaled, rounds }) {
     const [few, many] = [scaled(5_000), scaled(50_000)];
-    rig.source.enabled = false;
+    for (const lane of [rig.source, rig.backlog]) lane.enabled = false;
     await rig.load('createConfigMaps', 0, few);
     const small = await repeat(rounds, () => forwarderMb(rig, few));
     await rig.load('createConfigMaps', few, many);
     const large = await repeat(rounds, () => forwarderMb(rig, many));
     const peer = await repeat(rounds, () => peerMb(rig, many));
     await removeObjects(rig);
-    rig.source.enabled = true;
+    for (const lane of [rig.source, rig.backlog]) lane.enabled = true;
 
     const growth = large.map((mb, round) => ((mb - (small[round] ?? Number.NaN)) * MB) / (many - few));
     return [
@@ -50,7 +50,8 @@ async function forwarderMb(rig: Rig, count: number): Promise<number> {
   );
   const { peak } = memoryOf(outboard.watcher);
   await outboard.stop();
-  await rig.aws.sqs.call('PurgeQueue', { QueueUrl: rig.source.spec.queueUrl });
+  for (const { spec } of [rig.source, rig.backlog])
+    await rig.aws.sqs.call('PurgeQueue', { QueueUrl: spec.queueUrl });
   return peak / MB;
 }
 

@@ -15,6 +15,7 @@ export default defineController({
   name: 'website',
   for: Website,
   children: [Deployment, Service],
+  skipEchoes: true,
 
   async reconcile({ metadata: { name, namespace }, spec }, { applyChild, setStatus }) {
     const labels = { 'example.com/website': name };

@@ -40,6 +40,8 @@ export default defineController({
   // A set may hold any kind, roles and their bindings included.
   rules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }],
   timeoutSeconds: 60,
+  // A run probes what its own applies return, and goes on to the next phase by itself.
+  skipEchoes: true,
   // Archival drops the finalizer from a set that lives on, which `finalize` cannot express.
   reconcileDeleting: true,
 

@@ -1,4 +1,5 @@
-import { RESTLESS_LIMIT } from '../runtime/scheduling/hot-loop.ts';
+import { crashState } from '../runtime/scheduling/crashes.ts';
+import { isHotLoop } from '../runtime/scheduling/hot-loop.ts';
 import type { Deployment } from './deployment.ts';
 import { listKeyItems } from './key-items.ts';
 
@@ -16,6 +17,8 @@ export interface KeyStatus {
   running: boolean;
   /** It keeps waking itself and is being slowed. */
   hotLoop: boolean;
+  /** `crashing`: it kills a sandbox that it has to itself. `interrupted`: its last run never completed. */
+  crash: 'crashing' | 'interrupted' | null;
 }
 
 /** Every key whose object exists, or that still has a failure or a timer. */
@@ -30,7 +33,8 @@ export async function listKeys(
     cluster: onlyCluster,
   })) {
     const { cluster, kind, namespace, name, watched } = key;
-    if ((item.gone || watched) && item.failures === 0 && item.nextRunAt === 0) continue;
+    const crash = crashState(item, Date.now()) ?? null;
+    if ((item.gone || watched) && !crash && item.failures === 0 && item.nextRunAt === 0) continue;
     keys.push({
       controller,
       cluster,
@@ -42,7 +46,8 @@ export async function listKeys(
       lastError: item.lastError || null,
       nextRunAt: item.nextRunAt ? new Date(item.nextRunAt).toISOString() : null,
       running: item.run > item.completed && item.leaseEnd > Date.now(),
-      hotLoop: item.restless >= RESTLESS_LIMIT,
+      hotLoop: isHotLoop(item),
+      crash,
     });
   }
   const order = (key: KeyStatus): string => [key.controller, key.cluster, key.namespace, key.name].join(' ');

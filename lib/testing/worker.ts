@@ -1,5 +1,6 @@
 import type { Log } from '../controller/context.ts';
 import type { Controller } from '../controller/controller.ts';
+import type { Origin } from '../formats/cause.ts';
 import { type Key, keyId, keyOf } from '../formats/message.ts';
 import type { Cache } from '../kube/cache.ts';
 import { Connection } from '../kube/connection.ts';
@@ -10,9 +11,9 @@ import { fixedRoster } from '../runtime/clusters/roster.ts';
 import { MemoryQueue } from '../runtime/memory/queue.ts';
 import { runInProcess } from '../runtime/memory/run-in-process.ts';
 import { MemoryKeyTable } from '../runtime/memory/table.ts';
-import { RESTLESS_LIMIT } from '../runtime/scheduling/hot-loop.ts';
+import { isHotLoop } from '../runtime/scheduling/hot-loop.ts';
 import type { Delivery } from '../runtime/scheduling/protocol.ts';
-import { type Handled, type Run, Scheduler } from '../runtime/scheduling/scheduler.ts';
+import { type Handled, policyOf, type Run, Scheduler } from '../runtime/scheduling/scheduler.ts';
 import type { RunResult } from '../runtime/scheduling/settlement.ts';
 import type { ChangeFeed } from './change-feed.ts';
 import { CrashingConnection, type CrashRule } from './crashing-connection.ts';
@@ -64,12 +65,12 @@ export class Worker {
       table: this.table,
       queue: this.queue,
       clock,
-      backoff: controller.settings.backoff,
+      ...policyOf(controller),
       random: () => 0,
     });
   }
 
-  async wake(keys: readonly Key[]): Promise<void> {
+  async wake(keys: readonly (Key & Origin)[]): Promise<void> {
     for (const key of keys) await this.queue.send({ type: 'event', ...key }, 0);
   }
 
@@ -112,7 +113,7 @@ export class Worker {
       this.table.expireLease(key);
       for (const { message } of deliveries) await this.queue.send(message, 0);
     }
-    if (handled.some((each) => typeof each === 'object' && each.release.restless >= RESTLESS_LIMIT)) {
+    if (handled.some((each) => typeof each === 'object' && isHotLoop(each.release))) {
       throw new Error(
         `controller "${controller.name}" never settles: each run of ${qualifiedName(key)} wakes it again`,
       );

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { ReceiveMessageCommand, SendMessageBatchCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { ConfigMap, findCondition, KubeEvent, Secret } from 'outboard';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { OUTPUTS } from '../../lib/formats/description.ts';
 import { encodeMessage } from '../../lib/formats/message.ts';
 import { AwsError, type Interceptor } from '../../lib/local/stack/aws/gateway.ts';
@@ -42,6 +42,33 @@ async function deadLetters() {
 }
 const lettersOf = async ({ namespace }) =>
   (await deadLetters()).filter(({ Body }) => Body.includes(namespace));
+
+const eventFor = (key) =>
+  encodeMessage({ type: 'event', cluster: 'local', kind: 'Probe.test.outboard.dev', ...key });
+
+async function sendAll(bodies, QueueUrl = runtime.deployment.controller('probe').queueUrl) {
+  const Entries = bodies.map((MessageBody, index) => ({ Id: `${index}`, MessageBody }));
+  await new SQSClient(runtime.aws.clientConfig).send(new SendMessageBatchCommand({ QueueUrl, Entries }));
+}
+
+/** Holds a lane's poller while `fill` fills its queue, and returns the invocations from then on. */
+async function inOneBatch(fill, source = runtime.eventSource('probe')) {
+  source.enabled = false;
+  await until('the poller rests', () => source.isResting);
+  await fill();
+  const invocations = [];
+  const invoke = source.target.invoke.bind(source.target);
+  const spy = vi.spyOn(source.target, 'invoke').mockImplementation(async (event, onStart) => {
+    const invocation = { at: Date.now(), records: event.Records };
+    invocations.push(invocation);
+    invocation.response = await invoke(event, onStart);
+    return invocation.response;
+  });
+  onTestFinished(() => spy.mockRestore());
+  source.enabled = true;
+  return invocations;
+}
+const holding = (text) => (invocation) => invocation.records.some(({ body }) => body.includes(text));
 
 describe.concurrent('a controller', () => {
   test('publishes its children and status, restores a deleted child and prunes an unwanted one', async () => {
@@ -160,6 +187,17 @@ describe.concurrent('a controller', () => {
     expect(await lettersOf(key)).toHaveLength(1);
   });
 
+  test('that forgets an await fails that key, and its sandbox lives', async () => {
+    const key = await create({ misbehave: 'forget-await' });
+    const [run] = await until(
+      'it has run',
+      () => runtime.runsOf('probe', key).length > 0 && runtime.runsOf('probe', key),
+    );
+    expect(run).toMatchObject({ run: 1, error: expect.stringContaining('nothing awaited it') });
+    await runtime.client.delete(Probe, key);
+    expect(runtime.logsOf('probe').filter(({ message }) => message === 'the invocation failed')).toEqual([]);
+  });
+
   test('that keeps waking itself is slowed, and status says so', async () => {
     const key = await create({ misbehave: 'wake-itself', children: ['noise'] });
     await until('it is marked', async () => (await runtime.keyStatus('probe', key))?.hotLoop);
@@ -237,53 +275,86 @@ test('on SIGTERM the forwarder sends the keys that SQS had refused', async () =>
 });
 
 test('an unparseable message becomes a dead letter and does not disturb its batch', async () => {
-  const source = runtime.eventSource('probe');
-  const key = await create({ text: 'neighbour' });
-  await reports(key, 'neighbour');
-  const before = (await runtime.keyStatus('probe', key)).runs;
-  const bodies = [
-    'not json',
-    '{"v":2,"type":"event"}',
-    encodeMessage({ type: 'event', cluster: 'local', kind: 'Probe.test.outboard.dev', ...key }),
-  ];
-  await new SQSClient(runtime.aws.clientConfig).send(
-    new SendMessageBatchCommand({
-      QueueUrl: source.spec.queueUrl,
-      Entries: bodies.map((MessageBody, index) => ({ Id: `${index}`, MessageBody })),
-    }),
-  );
+  const key = { namespace: await runtime.freshNamespace(), name: 'neighbour' };
+  const bodies = ['not json', '{"v":2,"type":"event"}', eventFor(key)];
+  const invocations = await inOneBatch(() => sendAll(bodies));
 
+  const { records, response } = await until('the batch has ended', () =>
+    invocations.filter(holding(key.namespace)).find(({ response }) => response),
+  );
+  expect(records.map(({ body }) => body)).toEqual(expect.arrayContaining(bodies));
+  expect(response).toEqual({ batchItemFailures: [] });
+  await until('the neighbour has run', () => runtime.runsOf('probe', key)[0]?.outcome === 'success');
   const causeOf = async (body) =>
     (await deadLetters()).find(({ Body }) => Body === body)?.MessageAttributes.error.StringValue;
   expect(await until('the first is dead', () => causeOf(bodies[0]))).toBe('the message is not JSON');
   expect(await until('the second is dead', () => causeOf(bodies[1]))).toContain('format version');
-  await until('the neighbour has run', () =>
-    runtime.runsOf('probe', key).some(({ run, outcome }) => run > before && outcome === 'success'),
-  );
 });
 
-test('a message whose table write fails comes back alone, soon', async () => {
+test.each(['main', 'backlog'])(
+  'a message in the %s lane whose table write fails comes back alone, soon',
+  async (lane) => {
+    const namespace = await runtime.freshNamespace();
+    let refusals = 0;
+    const refuseOnce: Interceptor = ({ body }) => {
+      if (body.includes(`/${namespace}/refused`) && refusals++ === 0)
+        throw new AwsError('ValidationException', 'refused');
+    };
+    runtime.aws.gateway.interceptors.add(refuseOnce);
+    onTestFinished(() => void runtime.aws.gateway.interceptors.delete(refuseOnce));
+    const bodies = ['refused', 'neighbour'].map((name) => eventFor({ namespace, name }));
+    const source = runtime.eventSource('probe', lane);
+    const invocations = await inOneBatch(() => sendAll(bodies, source.spec.queueUrl), source);
+
+    await until('it has run', () => runtime.runsOf('probe', { namespace, name: 'refused' }).length > 0);
+    const [first, second] = invocations.filter(holding(namespace));
+    const ours = ({ records }) => records.filter(({ body }) => bodies.includes(body));
+    expect(ours(first).map(({ body }) => body)).toEqual(bodies);
+    expect(first.response).toEqual({ batchItemFailures: [{ itemIdentifier: ours(first)[0].messageId }] });
+    expect(ours(second).map(({ body }) => body)).toEqual([bodies[0]]);
+    // Left to itself, it would have stayed hidden for six timeouts of 6 s.
+    expect(second.at - first.at).toBeLessThan(30_000);
+  },
+);
+
+test('a key that kills its sandbox is named, and the rest of its batch finishes by the second delivery', async () => {
   const namespace = await runtime.freshNamespace();
-  let refusals = 0;
-  const refuseOnce: Interceptor = ({ body }) => {
-    if (body.includes(`#key#local/Probe.test.outboard.dev/${namespace}/`) && refusals++ === 0)
-      throw new AwsError('ValidationException', 'refused');
-  };
-  runtime.aws.gateway.interceptors.add(refuseOnce);
-  await runtime.client.create(Probe, { metadata: { namespace, name: 'probe' }, spec: { text: 'retried' } });
-  await reports({ namespace, name: 'probe' }, 'retried');
-  runtime.aws.gateway.interceptors.delete(refuseOnce);
-  expect(runtime.logsOf('probe').filter((line) => line.error === 'refused')).toMatchObject([
-    { messageIds: [expect.any(String)] },
-  ]);
-});
+  const killer = { namespace, name: 'killer' };
+  const healthy = ['a', 'b', 'c', 'd'].map((name) => ({ namespace, name }));
+  const { queueUrl } = runtime.deployment.controller('probe');
+  // Just past the lease, so that the test need not wait for six timeouts.
+  await runtime.aws.sqs.call('SetQueueAttributes', {
+    QueueUrl: queueUrl,
+    Attributes: { VisibilityTimeout: '10' },
+  });
+  const invocations = await inOneBatch(async () => {
+    await runtime.client.create(Probe, { metadata: killer, spec: { misbehave: 'exit', workMs: 300 } });
+    for (const metadata of healthy)
+      await runtime.client.create(Probe, { metadata, spec: { text: 'well', workMs: 1500 } });
+    await until('every event waits', async () => {
+      const waiting = await runtime.aws.sqs.peek(queueUrl.split('/').at(-1));
+      return waiting.filter(({ Body }) => Body.includes(namespace)).length === 5;
+    });
+  });
 
-test('a run whose sandbox is killed is run again with no further event', async () => {
-  const key = await create({ text: 'survivor', workMs: 2000 });
-  await until('the run has begun', () => lines(key, 'began').length > 0);
-  expect(runtime.killSandboxes('probe')).toBeGreaterThan(0);
-  await reports(key, 'survivor');
-  expect(lines(key, 'ended')[0].run).toBeGreaterThan(1);
+  for (const key of healthy) await reports(key, 'well');
+  const [batch] = invocations.filter(holding('"killer"'));
+  expect(batch.response).toBeUndefined();
+  expect(batch.records.filter(({ body }) => body.includes(namespace))).toHaveLength(5);
+  await until('the crash is recorded', async () => (await runtime.keyStatus('probe', killer)).failures > 0);
+  expect((await runtime.outboard('status')).stdout).toMatch(
+    new RegExp(`${namespace}/killer +crashing .* died while it ran alone`),
+  );
+
+  const records = invocations.flatMap(({ records }) => records);
+  for (const key of healthy) {
+    const own = records.filter(({ body }) => body.includes(`"${namespace}","name":"${key.name}"`));
+    expect(Math.max(...own.map(({ attributes }) => Number(attributes.ApproximateReceiveCount)))).toBe(2);
+    expect(await runtime.keyStatus('probe', key)).toMatchObject({ failures: 0, crash: null });
+  }
+  await edit(killer, { misbehave: null, text: 'mended' });
+  await reports(killer, 'mended');
+  await until('it is cleared', async () => (await runtime.keyStatus('probe', killer)).crash === null);
 });
 
 test.each([

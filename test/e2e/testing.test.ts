@@ -69,12 +69,31 @@ const Everything = defineKind({
 });
 const everything = defineController({ name: 'everything', for: Everything, async reconcile() {} });
 
+const Note = defineKind({
+  apiVersion: 'test.outboard.dev/v1',
+  kind: 'Note',
+  spec: z.object({ text: z.string() }),
+  status: z.object({}),
+});
+let duringRun: (() => Promise<unknown>) | undefined;
+const note = defineController({
+  name: 'note',
+  for: Note,
+  children: [ConfigMap],
+  skipEchoes: true,
+  async reconcile({ metadata: { name }, spec }, { applyChild }) {
+    await duringRun?.();
+    duringRun = undefined;
+    await applyChild(ConfigMap, { metadata: { name }, data: spec });
+  },
+});
+
 let cluster: TestCluster;
 const provider = await startProviderStandIn();
 process.env.DNS_API_URL = provider.url;
 
 beforeAll(async () => {
-  cluster = await startTestCluster({ controllers: [website, dnsRecord, sloppy, everything] });
+  cluster = await startTestCluster({ controllers: [website, dnsRecord, sloppy, everything, note] });
 });
 afterAll(async () => {
   provider.stop();
@@ -104,6 +123,25 @@ describe('the website example', () => {
     expect(await client.find(Service, metadata)).toBeUndefined();
     expect((await client.get(Website, metadata)).status.url).toBeUndefined();
   });
+});
+
+test("skipEchoes spares the runs for a key's own writes, and for nobody else's", async () => {
+  const { client } = cluster;
+  const metadata = await fresh();
+  const runsAfter = async (write) => {
+    await write;
+    return (await cluster.settled()).filter(({ controller }) => controller === 'note').length;
+  };
+  const say = (text) => client.apply(Note, { metadata, spec: { text } });
+  const label = (value) => client.patch(ConfigMap, metadata, { metadata: { labels: { value } } });
+  expect(await runsAfter(say('created'))).toBe(1);
+  expect(await runsAfter(say('changed'))).toBe(1);
+  expect(await runsAfter(client.delete(ConfigMap, metadata))).toBe(1);
+
+  duringRun = () => label('before-a-write');
+  expect(await runsAfter(say('changed again'))).toBe(2);
+  duringRun = () => label('before-an-apply-that-changes-nothing');
+  expect(await runsAfter(label('wake'))).toBe(2);
 });
 
 describe('the DNS record example', () => {

@@ -1,5 +1,12 @@
 import { describe, expect, test } from 'vitest';
-import { lostChanges, overlaps, timerFaults, undeservedLetters } from '../../bench/chaos/history-checks.ts';
+import {
+  killersInCompany,
+  lostChanges,
+  overlaps,
+  timerFaults,
+  undeservedLetters,
+  unnamedKillers,
+} from '../../bench/chaos/history-checks.ts';
 import { encodeMessage } from '../../lib/formats/message.ts';
 
 const key = 'plain local default/it';
@@ -38,6 +45,21 @@ describe('the checks of the chaos run', () => {
     expect(judge(ticks(11, 12, 14.1, 16.2, 18.3))).toEqual([]);
     expect(judge(ticks(5, 7.1, 9.2, 11.3))).toEqual(['lost timer']);
     expect(judge(ticks(11, 11.5, 13.1, 13.6, 15.2, 15.7))).toEqual(['multiplied timer']);
+  });
+
+  test('find a killer that takes another key with it twice, or has no dead letter', () => {
+    const killer = { at: 0, type: 'killer', key };
+    const death = (pid, ...keys) => [
+      ...keys.flatMap((each, index) => run(pid + index, 0, { key: each, pid })),
+      { at: pid + 5, type: 'died', pid },
+    ];
+    expect(killersInCompany(history(killer, death(10, key, 'other'), death(20, key)))).toEqual([]);
+    expect(killersInCompany(history(killer, death(10, key), death(20, key, 'other')))).toHaveLength(1);
+
+    const address = { cluster: 'local', kind: 'Plain', namespace: 'default', name: 'it' };
+    const body = encodeMessage({ type: 'dead-letter', ...address, error: 'died', failures: 3 });
+    expect(unnamedKillers([killer], [{ controller: 'plain', body }])).toEqual([]);
+    expect(unnamedKillers([killer], [{ controller: 'other', body }])).toHaveLength(1);
   });
 
   test('find a dead letter that no streak of failures explains', () => {

@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DEFAULT_SKEW_MS, LEASE_MARGIN_MS } from '../../../lib/runtime/scheduling/protocol.ts';
 import type { Random } from '../random.ts';
 import type { Rig } from '../rig.ts';
+import { blindWatches } from './blindness.ts';
+import { addKiller } from './killers.ts';
 import { TRAPS, type TrapName } from './traps.ts';
 
 interface Fault {
@@ -10,6 +12,8 @@ interface Fault {
   times: number;
   /** It makes the forwarder send every key again, which would hide a change that was lost before it. */
   resends?: boolean;
+  /** It takes a good part of a round to play out. */
+  isSlow?: boolean;
   /** Makes its choices before its first `await`, and calls `struck` if it takes effect. */
   strike(rig: Rig, random: Random, struck: () => void): void | Promise<void>;
 }
@@ -25,15 +29,16 @@ const trap = (name: TrapName, times: number): Fault => ({
 });
 
 const FAULTS: Fault[] = [
-  trap('throttle SQS', 9),
-  trap('throttle DynamoDB', 9),
-  trap('drop SQS replies', 8),
-  trap('drop DynamoDB replies', 9),
-  trap('drop API server replies', 9),
+  trap('throttle SQS', 7),
+  trap('throttle DynamoDB', 8),
+  trap('drop SQS replies', 7),
+  trap('drop DynamoDB replies', 8),
+  trap('drop API server replies', 8),
+  trap('answer with a false 404', 6),
   trap("drop an invocation's reply", 4),
-  trap('duplicate deliveries', 10),
-  trap('delay deliveries', 8),
-  trap('reorder deliveries', 8),
+  trap('duplicate deliveries', 9),
+  trap('delay deliveries', 7),
+  trap('reorder deliveries', 7),
   trap('kill sandboxes at an AWS call', 4),
   {
     name: 'kill a sandbox in a reconcile',
@@ -70,6 +75,8 @@ const FAULTS: Fault[] = [
       if (random.pick(rig.sites).proxy.stallWatches()) struck();
     },
   },
+  { name: 'add a killer key', times: 2, isSlow: true, strike: addKiller },
+  { name: 'blind the watches', times: 1, isSlow: true, strike: blindWatches },
   {
     name: 'compact etcd',
     times: 3,
@@ -113,9 +120,10 @@ export const FAULT_NAMES = FAULTS.map(({ name }) => name);
 /** Strikes with a hundred faults in the seed's order, and returns when every server is back. */
 export async function playFaults(rig: Rig, random: Random): Promise<void> {
   const deck = FAULTS.flatMap((fault) => Array<Fault>(fault.times).fill(fault));
-  const others = random.shuffled(deck.filter(({ resends }) => !resends));
+  const isEarly = ({ resends, isSlow }: Fault): boolean => Boolean(resends || isSlow);
+  const others = random.shuffled(deck.filter((fault) => !isEarly(fault)));
   const late = others.splice(0, deck.length / 2);
-  const early = random.shuffled([...others, ...deck.filter(({ resends }) => resends)]);
+  const early = random.shuffled([...others, ...deck.filter(isEarly)]);
 
   const strikes: Promise<unknown>[] = [];
   const errors: unknown[] = [];

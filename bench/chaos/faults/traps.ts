@@ -28,6 +28,7 @@ export const TRAPS = {
   'drop SQS replies': { maxCalls: 6 },
   'drop DynamoDB replies': { maxCalls: 6 },
   'drop API server replies': { maxCalls: 4 },
+  'answer with a false 404': { maxCalls: 6 },
   "drop an invocation's reply": { maxCalls: 1 },
   'duplicate deliveries': { maxCalls: 3 },
   'delay deliveries': { maxCalls: 2 },

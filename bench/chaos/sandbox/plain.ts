@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigMap, defineController, defineKind, done, ready, requeueAfter, z } from 'outboard';
 import { recorded } from './recorded.ts';
 
+export const KILLS = ['exit', 'block', 'reject'] as const;
+
 export const Plain = defineKind({
   apiVersion: 'chaos.outboard.dev/v1',
   kind: 'Plain',
@@ -12,6 +14,7 @@ export const Plain = defineKind({
     /** After an edit, runs fail until this many have in a row, so only the retry timer can finish the change. */
     failures: z.int(),
     requeueSeconds: z.int().optional(),
+    kill: z.enum(KILLS).optional(),
   }),
   status: z.object({}),
 });
@@ -26,12 +29,20 @@ export default recorded(
     name: 'plain',
     for: Plain,
     children: [ConfigMap],
+    skipEchoes: true,
 
     async reconcile(
       { metadata: { namespace, name, generation }, spec, status },
       { client, signal, failures, applyChild, setStatus },
     ) {
       await sleep(spec.workMs, undefined, { signal });
+      if (spec.kill === 'exit') process.exit(1);
+      // Blocks the event loop as an endless loop would, without its CPU time.
+      if (spec.kill === 'block') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+      if (spec.kill === 'reject') {
+        void Promise.reject(new Error('the spec asks for a forgotten await'));
+        return done();
+      }
       if (status?.observedGeneration !== generation && failures < spec.failures)
         throw new Error('the spec asks for a failure');
       const data = { text: spec.text };

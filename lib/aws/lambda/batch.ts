@@ -7,7 +7,7 @@ import { messageOf } from '../../kube/errors.ts';
 import { qualifiedName } from '../../kube/objects.ts';
 import { METRICS, type Meter } from '../../runtime/running/metrics.ts';
 import type { Runner } from '../../runtime/running/runner.ts';
-import { isHotLoop, RESTLESS_LIMIT } from '../../runtime/scheduling/hot-loop.ts';
+import { HOT_LOOP_RUNS, isHotLoop } from '../../runtime/scheduling/hot-loop.ts';
 import type { Delivery } from '../../runtime/scheduling/protocol.ts';
 import type { Handled, Scheduler, Work } from '../../runtime/scheduling/scheduler.ts';
 import type { SqsQueue } from '../sqs-queue.ts';
@@ -126,6 +126,5 @@ function report(key: Key, handled: Handled, { log, meter }: BatchParts): void {
     log.error('reconcile failed', { ...about, run, outcome: 'error', error, failures });
   }
   if (isHotLoop(release)) meter.count(METRICS.hotLoop);
-  if (release.restless === RESTLESS_LIMIT)
-    log.warn('this key keeps waking itself and is being slowed', about);
+  if (release.restless === HOT_LOOP_RUNS) log.warn('this key keeps waking itself and is being slowed', about);
 }

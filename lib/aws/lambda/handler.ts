@@ -10,9 +10,10 @@ import { messageOf } from '../../kube/errors.ts';
 import { TwoLevelCache } from '../../runtime/cache.ts';
 import { logThrough } from '../../runtime/running/log.ts';
 import { METRIC_NAMESPACE, METRICS, type Meter } from '../../runtime/running/metrics.ts';
+import { containRejections } from '../../runtime/running/rejections.ts';
 import { Runner } from '../../runtime/running/runner.ts';
 import { systemClock } from '../../runtime/scheduling/ports.ts';
-import { Scheduler } from '../../runtime/scheduling/scheduler.ts';
+import { policyOf, Scheduler } from '../../runtime/scheduling/scheduler.ts';
 import { AWS_CLIENT_OPTIONS } from '../clients.ts';
 import { DynamoCacheStore } from '../dynamo-cache-store.ts';
 import { DynamoKeyTable } from '../dynamo-key-table.ts';
@@ -29,6 +30,7 @@ export function createHandler(controller: Controller, clusterConfigs: readonly C
   const stack = required('OUTBOARD_STACK');
   const logger = new Logger({ serviceName: name });
   const log = logThrough((level, message, fields) => logger[level](message, fields));
+  containRejections(log);
   const metrics = metricsWith({ Stack: stack, Controller: name });
   const meter: Meter = {
     count: (metric, amount = 1) => void metrics.addMetric(metric, MetricUnit.Count, amount),
@@ -62,7 +64,7 @@ export function createHandler(controller: Controller, clusterConfigs: readonly C
     log,
     meter,
     queue,
-    scheduler: new Scheduler({ table, queue, clock: systemClock, backoff: settings.backoff, skewMs }),
+    scheduler: new Scheduler({ table, queue, clock: systemClock, ...policyOf(controller), skewMs }),
     runner: new Runner({
       controller,
       clusters,

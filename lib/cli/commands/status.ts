@@ -53,7 +53,8 @@ function rowOf(key: KeyStatus): (string | number)[] {
   ];
 }
 
-function stateOf({ hotLoop, running, failures }: KeyStatus): string {
+function stateOf({ crash, hotLoop, running, failures }: KeyStatus): string {
+  if (crash) return crash;
   if (hotLoop) return 'hot loop, slowed';
   if (running) return 'running';
   return failures > 0 ? 'failing' : 'ok';

@@ -68,10 +68,10 @@ export async function checkDeadLetters(
 
 export function checkKeys(all: KeyStatus[], { name }: ControllerOutput): Verdict {
   const keys = all.filter(({ controller }) => controller === name);
-  const unwell = keys.filter(({ failures, hotLoop }) => failures > 0 || hotLoop);
+  const unwell = keys.filter(({ failures, hotLoop, crash }) => failures > 0 || hotLoop || crash);
   if (!unwell[0]) return ok(`${counted(keys.length, 'key')}, none failing`);
   return warning(
-    `${unwell.length} of ${keys.length} failing or looping, such as: ${unwell[0].lastError ?? 'a hot loop'}`,
+    `${unwell.length} of ${keys.length} failing or looping, such as: ${unwell[0].lastError ?? (unwell[0].crash ? 'a run that never completed' : 'a hot loop')}`,
     `see "outboard status ${name}", then "outboard logs ${name} KEY"`,
   );
 }

@@ -6,7 +6,7 @@ import { groupKind, type KubeObject } from '../../kube/objects.ts';
 import { isSelfInflicted, type OwnWrite } from './echoes.ts';
 
 /** A key that has woken itself this many times in a row is slowed. */
-export const RESTLESS_LIMIT = 20;
+export const HOT_LOOP_RUNS = 20;
 const QUICK_MS = 5_000;
 const MAX_COOL_DOWN_MS = 30_000;
 
@@ -77,11 +77,11 @@ function looksLikeLoop(previous: KeyItem, { trace, began, requeuesAtOnce }: Lap)
 
 /** How long the key stays leased after its run. Its messages wait as in any contention, so none is lost. */
 export function coolDownMs(selfWakes: number): number {
-  return Math.min(MAX_COOL_DOWN_MS, Math.max(0, selfWakes - RESTLESS_LIMIT + 1) * 2000);
+  return Math.min(MAX_COOL_DOWN_MS, Math.max(0, selfWakes - HOT_LOOP_RUNS + 1) * 2000);
 }
 
 export function isHotLoop({ restless }: Pick<KeyItem, 'restless'>): boolean {
-  return restless >= RESTLESS_LIMIT;
+  return restless >= HOT_LOOP_RUNS;
 }
 
 /** Only the loop itself is slowed: what is known to come from somebody else does not wait. */
