@@ -24,12 +24,13 @@ let runtime: LocalRuntime | undefined;
 
 const stage: Stage = {
   directory,
-  async start({ controllers, clusters }) {
+  async start({ controllers, spare, clusters }) {
     const context = { 'outboard:controllers': controllers };
     runtime = new LocalRuntime({
       directory,
       projectDirectory: directory,
       clusters,
+      spare,
       context,
       onProgress: console.log,
     });

@@ -22,9 +22,11 @@ export function registryTable(scope: Construct): Table {
 }
 
 /** Lets a controller read the registry, and its own kubeconfig for any cluster that joins. */
-export function allowJoinedClusters({ role, controller }: ControllerFunction, registry: ITable): void {
+export function allowJoinedClusters({ role, controller, backlogQueue }: ControllerFunction, registry: ITable): void {
   allow(role, ['dynamodb:GetItem', 'dynamodb:Scan'], [registry.tableArn]);
   allow(role, ['secretsmanager:GetSecretValue'], [joinedSecretsArn(role, controller.name)]);
+  // For the retries of keys whose cluster cannot be reached.
+  allow(role, ['sqs:SendMessage'], [backlogQueue.queueArn]);
   acknowledge(role, 'IAM5', 'Clusters join with no deploy, so a policy cannot name them.');
 }
 

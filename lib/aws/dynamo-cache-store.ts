@@ -19,8 +19,7 @@ const TAG_BYTES = 16;
 
 /**
  * Cache entries in the table: compressed, encrypted and cut into chunks. Both an entry's address and its
- * cipher key derive from its cache key, so reading the table reveals no layer to someone who could not
- * name the credential that pulled it.
+ * cipher key derive from its cache key, so an entry is as secret as its key is hard to guess.
  */
 export class DynamoCacheStore implements CacheStore {
   readonly #dynamo: DynamoDBClient;

@@ -20,6 +20,8 @@ export const SQS_BATCH_SIZE = 10;
 export interface SendOptions {
   /** The deployment has one cluster. */
   soleCluster?: boolean;
+  /** Set if the sender may use the backlog lane. */
+  backlogUrl?: string;
 }
 
 /** Sends at most ten messages and returns those that SQS refused, which the SDK does not retry. */
@@ -58,10 +60,10 @@ export class SqsQueue implements Queue {
     this.#options = options;
   }
 
-  async send(message: KeyMessage, delaySeconds: number): Promise<void> {
+  async send(message: KeyMessage, delaySeconds: number, lane?: 'backlog'): Promise<void> {
     await this.#sqs.send(
       new SendMessageCommand({
-        QueueUrl: this.#url,
+        QueueUrl: (lane && this.#options.backlogUrl) ?? this.#url,
         DelaySeconds: delaySeconds,
         ...envelope(message, this.#options),
       }),

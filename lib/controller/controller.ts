@@ -32,6 +32,8 @@ export interface OwnsOptions extends RouteOptions {
 
 export interface Watch extends RouteOptions {
   kind: AnyKind;
+  /** Watch also in the clusters where the controller does not run. Give the targets their `cluster`. @default false */
+  everywhere?: boolean;
   /** Says which objects a change concerns. The changed object may be gone, so only its name is given. */
   map(changed: ObjectName, context: RunContext): Target[] | Promise<Target[]>;
 }
@@ -60,6 +62,10 @@ export interface ControllerOptions<K extends AnyKind = AnyKind, ChildName extend
   triggers?: readonly Trigger[];
   /** `mutate` and `validate` for other kinds, or with settings, each from `admit`. */
   admission?: readonly Admission[];
+  /** Where it runs. Other clusters get its identity and `rules`, but not its CRDs or routes. @default every cluster */
+  clusters?: Placement;
+  /** Run every key again when a cluster joins, changes its labels or leaves. @default false */
+  followsClusters?: boolean;
   /** Other kinds whose CRDs are installed with this controller. */
   installs?: readonly AnyKind[];
   /** Kubernetes permissions beyond reading the kind, writing its status and recording Events. */

@@ -30,7 +30,8 @@ export async function installControllers(
   const description: Description = {
     v: DESCRIPTION_VERSION,
     clusters: [{ id: cluster.id, kubeconfigSecretPrefix: cluster.id }],
-    controllers: controllers.map(declarationOf),
+    // A test may change labels, so every cluster gets all. The runner still runs a controller only where it should.
+    controllers: controllers.map((controller) => ({ ...declarationOf(controller), clusters: undefined })),
     forwarderScript: '',
   };
   const connections = new Map<Controller, Connection>();

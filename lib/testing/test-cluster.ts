@@ -32,12 +32,15 @@ import { type CrashReport, type CrashScenario, checkCrashes } from './crash-chec
 import { Fleet } from './fleet.ts';
 import { installControllers } from './install-controllers.ts';
 import { checkRoundTrips, type RoundTripOptions, type RoundTripReport } from './round-trips.ts';
-import { type RunRecord, Worker } from './worker.ts';
+import { TestRoster } from './test-roster.ts';
+import { type RunRecord, Worker, type WorkerOptions } from './worker.ts';
 
 export interface TestClusterOptions extends Partial<ExternalClusterOptions> {
   controllers: readonly Controller[];
   /** Applied first, such as the CRDs of other projects. */
   objects?: readonly Unstructured[];
+  /** The ids of more clusters to start. The first cluster is the hub, `local`. `objects` go only there. */
+  others?: readonly string[];
   /** Receives the controllers' logs. @default nothing is printed */
   log?: Log;
 }
@@ -53,6 +56,12 @@ export interface TestCluster extends AsyncDisposable {
   readonly client: Client;
   /** For kubectl or another client. */
   readonly kubeconfig: string;
+  /** One of `others`, as its administrator. */
+  other(id: string): { client: Client; kubeconfig: string };
+  /** Replaces a cluster's labels, and wakes the controllers that declare `followsClusters`. */
+  setLabels(id: string, labels: Record<string, string>): Promise<void>;
+  /** Cuts the controllers off from a cluster, or lets them reach it again. The test's own client still does. */
+  setReachable(id: string, isReachable: boolean): void;
   /** The test's clock, in epoch milliseconds. */
   now(): number;
   /** Creates a namespace with a new name. */
@@ -75,6 +84,8 @@ export interface TestCluster extends AsyncDisposable {
   stop(): Promise<void>;
 }
 
+type Administered = ReturnType<TestCluster['other']>;
+
 const CLUSTER_ID = 'local';
 const UNTIL_LIMIT_MS = 60_000;
 
@@ -95,48 +106,56 @@ export async function startTestCluster(options: TestClusterOptions): Promise<Tes
     rmSync(directory, { recursive: true, force: true });
   };
 
-  const startLocal = async (): Promise<LocalCluster> => {
+  const startLocal = async (id: string): Promise<LocalCluster> => {
     const cluster = await LocalCluster.start({
-      id: CLUSTER_ID,
-      directory: join(directory, 'cluster'),
+      id,
+      directory: join(directory, 'clusters', id),
       tools,
       processes,
     });
     await startNodeStandIn({
       cluster,
       processes,
-      directory: join(directory, 'pods'),
+      directory: join(directory, 'pods', id),
       signal: stopping.signal,
     });
     return cluster;
   };
 
   try {
+    const { controllers, objects = [], others = [] } = options;
+    const roster = new TestRoster([CLUSTER_ID, ...others]);
     await external?.start();
-    const cluster = external ?? (await startLocal());
+    const clusters = await Promise.all([external ?? startLocal(CLUSTER_ID), ...others.map(startLocal)]);
     const fleet = new Fleet();
-    const times = new CreationTimes(() => fleet.now);
-    const { connection: admin, fieldManager } = cluster.client;
-    const client = new Client(new ClockedConnection(admin, times), { fieldManager });
-    for (const [controller, connection] of await installControllers(
-      cluster,
-      options.controllers,
-      options.objects ?? [],
-      { signal: stopping.signal, log, webhookHost },
-    )) {
-      const feed = new ChangeFeed(client, CLUSTER_ID, controller);
+    const sites = new Map(controllers.map((controller): [Controller, WorkerOptions['sites']] => [controller, new Map()]));
+
+    const install = async (cluster: ServedCluster): Promise<[string, Administered]> => {
+      const times = new CreationTimes(() => fleet.now);
+      const { connection: admin, fieldManager } = cluster.client;
+      const client = new Client(new ClockedConnection(admin, times), { fieldManager });
+      const extras = cluster.id === CLUSTER_ID ? objects : [];
+      const admission = { signal: stopping.signal, log, webhookHost };
+      for (const [controller, connection] of await installControllers(cluster, controllers, extras, admission)) {
+        const feed = new ChangeFeed(client, cluster.id, controller);
+        sites.get(controller)?.set(cluster.id, { connection: new ClockedConnection(connection, times), feed });
+      }
+      return [cluster.id, { client, kubeconfig: cluster.kubeconfig() }];
+    };
+    const administered = new Map(await Promise.all(clusters.map(install)));
+    for (const [controller, own] of sites) {
       fleet.workers.push(
         new Worker({
           controller,
-          connection: new ClockedConnection(connection, times),
-          feed,
+          roster,
+          sites: own,
           log: log ?? logThrough(() => undefined),
           now: () => fleet.now,
           crashRuleFor: (key) => fleet.crashRuleFor?.(key),
         }),
       );
     }
-    return testCluster(cluster, client, fleet, stop);
+    return testCluster(administered, roster, fleet, stop);
   } catch (error) {
     await stop();
     throw error;
@@ -144,14 +163,24 @@ export async function startTestCluster(options: TestClusterOptions): Promise<Tes
 }
 
 function testCluster(
-  cluster: ServedCluster,
-  client: Client,
+  administered: Map<string, Administered>,
+  roster: TestRoster,
   fleet: Fleet,
   stop: () => Promise<void>,
 ): TestCluster {
+  const other = (id: string): Administered => administered.get(roster.member(id).id) as Administered;
+  const { client, kubeconfig } = other(CLUSTER_ID);
   const self: TestCluster = {
     client,
-    kubeconfig: cluster.kubeconfig(),
+    kubeconfig,
+    other,
+    async setLabels(id, labels) {
+      roster.member(id).labels = { ...labels };
+      for (const worker of fleet.workers) if (worker.controller.options.followsClusters) await worker.wakeAll();
+    },
+    setReachable(id, isReachable) {
+      roster.member(id).isReachable = isReachable;
+    },
     now: () => fleet.now,
     async namespace() {
       const name = `test-${randomBytes(5).toString('hex')}`;

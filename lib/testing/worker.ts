@@ -7,7 +7,6 @@ import { Connection } from '../kube/connection.ts';
 import { parseKubeconfig } from '../kube/kubeconfig.ts';
 import { qualifiedName } from '../kube/objects.ts';
 import { TwoLevelCache } from '../runtime/cache.ts';
-import { fixedRoster } from '../runtime/clusters/roster.ts';
 import { MemoryQueue } from '../runtime/memory/queue.ts';
 import { runInProcess } from '../runtime/memory/run-in-process.ts';
 import { MemoryKeyTable } from '../runtime/memory/table.ts';
@@ -17,6 +16,7 @@ import { type Handled, policyOf, type Run, Scheduler } from '../runtime/scheduli
 import type { RunResult } from '../runtime/scheduling/settlement.ts';
 import type { ChangeFeed } from './change-feed.ts';
 import { CrashingConnection, type CrashRule } from './crashing-connection.ts';
+import type { TestRoster } from './test-roster.ts';
 
 /** One finished run of a controller. */
 export interface RunRecord {
@@ -32,9 +32,9 @@ export interface RunRecord {
 
 export interface WorkerOptions {
   controller: Controller;
-  /** As the controller's own identity. */
-  connection: Connection;
-  feed: ChangeFeed;
+  roster: TestRoster;
+  /** By cluster. Each connection is as the controller's own identity. */
+  sites: Map<string, { connection: Connection; feed: ChangeFeed }>;
   now(): number;
   log: Log;
   crashRuleFor(key: Key): CrashRule | undefined;
@@ -52,6 +52,7 @@ export class Worker {
   readonly #options: WorkerOptions;
   readonly #scheduler: Scheduler;
   readonly #cache: Cache;
+  readonly #known = new Map<string, Key>();
 
   constructor(options: WorkerOptions) {
     const { controller, now } = options;
@@ -74,9 +75,15 @@ export class Worker {
     for (const key of keys) await this.queue.send({ type: 'event', ...key }, 0);
   }
 
+  /** Wakes each key that has run before. */
+  wakeAll(): Promise<void> {
+    return this.wake([...this.#known.values()]);
+  }
+
   /** Handles the messages that are due, and says whether there were any. */
   async step(runs: RunRecord[]): Promise<boolean> {
-    await this.wake(await this.#options.feed.poll());
+    const { roster, sites } = this.#options;
+    for (const [id, { feed }] of sites) if (roster.member(id).isReachable) await this.wake(await feed.poll());
     const byKey = Map.groupBy(this.queue.takeVisible(), ({ message }) => keyId(message));
     await Promise.all(byKey.values().map((deliveries) => this.#handle(deliveries, runs)));
     return byKey.size > 0;
@@ -85,6 +92,7 @@ export class Worker {
   async #handle(deliveries: Delivery[], runs: RunRecord[]): Promise<void> {
     const { controller, now } = this.#options;
     const key = keyOf((deliveries[0] as Delivery).message);
+    if (!key.watched) this.#known.set(keyId(key), key);
     const work = async (run: Run): Promise<RunResult> => {
       const result = await this.#run(run);
       const { kind, namespace, name } = key;
@@ -121,7 +129,10 @@ export class Worker {
   }
 
   #run(run: Run): Promise<RunResult> {
-    const { controller, connection, now, log, crashRuleFor } = this.#options;
+    const { controller, roster, sites, now, log, crashRuleFor } = this.#options;
+    const connectionTo = (id: string): Connection => (sites.get(id) as { connection: Connection }).connection;
+    // A key of an unknown cluster fails before it needs a connection.
+    const connection = connectionTo(sites.has(run.key.cluster) ? run.key.cluster : roster.hub);
     const rule = crashRuleFor(run.key);
     const crashing = rule && new CrashingConnection(connection, rule);
     const result = runInProcess(run, {
@@ -130,8 +141,11 @@ export class Worker {
       now,
       cache: this.#cache,
       sendEvents: (keys) => this.wake(keys),
-      roster: fixedRoster([{ id: run.key.cluster }]),
-      home: async () => crashing ?? connection,
+      roster,
+      async home(id) {
+        roster.requireReachable(id);
+        return (id === run.key.cluster && crashing) || connectionTo(id);
+      },
       remote: (kubeconfig, source) => new Connection(parseKubeconfig(kubeconfig, source)),
     });
     return crashing

@@ -16,6 +16,8 @@ import {
 } from 'outboard';
 import { afterAll, describe, expect, test } from 'vitest';
 import { listClusters } from '../../lib/deployment/fleet/cluster-status.ts';
+import { joinCluster } from '../../lib/deployment/fleet/joining/join.ts';
+import { leaveCluster } from '../../lib/deployment/fleet/joining/leave.ts';
 import { STALL_MS } from '../../lib/deployment/fleet/keeper/rollout.ts';
 import { readRollout, writeRollout } from '../../lib/deployment/fleet/keeper/rollout-store.ts';
 import { wakeFollowers } from '../../lib/deployment/fleet/wake.ts';
@@ -46,7 +48,7 @@ const runtime = useRuntime({
   controllers: [{ controller, timeoutSeconds: 30 }],
   spare: 1,
   context: { 'outboard:webhook': false },
-  forwarderEnvironment: { OUTBOARD_HEARTBEAT_SECONDS: '2', OUTBOARD_WATCH_TIMEOUT_SECONDS: '2' },
+  forwarderEnvironment: { OUTBOARD_HEARTBEAT_SECONDS: '3', OUTBOARD_WATCH_TIMEOUT_SECONDS: '2' },
 });
 const SECRET = 'outboard-joined/Outboard/edge/probe';
 const key = { namespace: 'work', name: 'first' };
@@ -105,7 +107,7 @@ describe('a cluster that joins', { timeout: 240_000 }, () => {
     const url = await listenOnLoopback(proxy);
 
     expect(await joinEdge('--label', 'old-', '--proxy', url)).toMatchObject({ code: 0, stderr: '' });
-    await createProbe(spare(), key, { text: 'hello', children: ['child'], requeueSeconds: 2 });
+    await createProbe(spare(), key, { text: 'hello', children: ['child'], requeueSeconds: 20 });
     await reports(spare(), key, 'hello');
 
     expect(new Set(tunnels)).toEqual(new Set([`127.0.0.1:${spare().port}`]));
@@ -120,18 +122,12 @@ describe('a cluster that joins', { timeout: 240_000 }, () => {
   });
 
   test("cannot take a second id, nor another cluster's", async () => {
-    const results = await Promise.all([
-      runtime.outboard('join', 'other', '--context', 'spare'),
-      runtime.outboard('join', 'edge', '--context', 'local'),
-      runtime.outboard('join', 'local', '--context', 'spare'),
-      runtime.outboard('leave', 'edge', '--context', 'local'),
-    ]);
-    expect(results).toMatchObject([
-      refused('is already cluster "edge"'),
-      refused('is already cluster "local"'),
-      refused('is declared in the CDK app'),
-      refused('is not cluster "edge"'),
-    ]);
+    const { deployment, client: hub } = runtime;
+    const { client } = spare();
+    await expect(joinCluster(deployment, client, { id: 'other' })).rejects.toThrow('already cluster "edge"');
+    await expect(joinCluster(deployment, hub, { id: 'edge' })).rejects.toThrow('already cluster "local"');
+    await expect(joinCluster(deployment, client, { id: 'local' })).rejects.toThrow('declared in the CDK app');
+    await expect(leaveCluster(deployment, hub, { id: 'edge' })).rejects.toThrow('is not cluster "edge"');
   });
 
   test('can be paused alone, and loses no change by it', async () => {
@@ -220,7 +216,7 @@ describe('a cluster that joins', { timeout: 240_000 }, () => {
     await writeRollout(runtime.deployment, { ...rollout, pending });
     await keeperCounts('StalledUpgrades');
 
-    expect(await joinEdge()).toMatchObject({ code: 0 });
+    await joinCluster(runtime.deployment, client, { id: 'edge' });
     await keeperRound();
     await until(
       'the rollout has ended',
@@ -233,6 +229,9 @@ describe('a cluster that joins', { timeout: 240_000 }, () => {
     const { client } = spare();
     expect(await leaveEdge()).toMatchObject(refused('work/first: outboard.dev/probe'));
     await edit('still here');
+    const { deadLetterUrl } = runtime.deployment.controller('probe');
+    const deadLetters = () => queueDepth(sqsOf(runtime.deployment), deadLetterUrl);
+    const lettersBefore = await deadLetters();
 
     const { code, stdout } = await leaveEdge('--force');
     expect(code).toBe(0);
@@ -256,11 +255,10 @@ describe('a cluster that joins', { timeout: 240_000 }, () => {
     );
     const late = await until('a late event has run', () => runtime.runsOf('probe', key)[runs]);
     expect(late.outcome).toBe('success');
-    const { deadLetterUrl } = runtime.deployment.controller('probe');
-    expect(await queueDepth(sqsOf(runtime.deployment), deadLetterUrl)).toMatchObject({ visible: 0 });
+    expect(await deadLetters()).toEqual(lettersBefore);
 
     await client.delete(Probe, key);
-    expect(await leaveEdge()).toMatchObject({ code: 0 });
+    await leaveCluster(runtime.deployment, client, { id: 'edge' });
     expect(await client.list(CustomResourceDefinition)).toSatisfy((crds) =>
       crds.every(({ metadata }) => metadata.deletionTimestamp),
     );

@@ -138,7 +138,7 @@ describe('settings', () => {
     expect(all(template, 'Logs::LogGroup')).toEqual([{ RetentionInDays: 7 }]);
     expect(all(template, 'Lambda::Url')).toEqual([]);
     expect(all(template, 'CloudWatch::Alarm')).toMatchObject(
-      Array(7).fill({ AlarmActions: [TOPIC], OKActions: [TOPIC] }),
+      Array(8).fill({ AlarmActions: [TOPIC], OKActions: [TOPIC] }),
     );
   };
 

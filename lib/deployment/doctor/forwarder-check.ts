@@ -37,6 +37,8 @@ export async function checkForwarder(
       );
     case 'behind':
       if (joined?.selfUpdate) return warning(BEHIND, `wait for its turn, or see "outboard logs ${KEEPER}"`);
+      // The first release's forwarder is supported, and cannot say what else is installed.
+      if (!beat.digest) return warning('its forwarder is from an older Outboard', reinstall);
       return failed(BEHIND, reinstall);
     default:
       return ok(age);

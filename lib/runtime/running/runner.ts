@@ -8,7 +8,7 @@ import type { Origin } from '../../formats/cause.ts';
 import { CLUSTER_ID, isKeyName, isKeyNamespace, type Key, keyId } from '../../formats/message.ts';
 import type { Cache } from '../../kube/cache.ts';
 import { Client, type Write } from '../../kube/client.ts';
-import { messageOf } from '../../kube/errors.ts';
+import { ConnectionError, messageOf } from '../../kube/errors.ts';
 import { groupKind, type KubeObject, qualifiedName } from '../../kube/objects.ts';
 import type { ClusterDirectory } from '../clusters/connections.ts';
 import { clustersOf, whileServed } from '../clusters/membership.ts';
@@ -206,7 +206,7 @@ function resultOf(ending: Bounded<Result>): RunResult {
         ? { outcome: 'requeue', afterSeconds: ending.value.afterSeconds }
         : { outcome: 'success' };
     case 'threw':
-      return { outcome: isTerminal(ending.error) ? 'terminal' : 'error', error: messageOf(ending.error) };
+      return { outcome: isTerminal(ending.error) ? 'terminal' : 'error', error: messageOf(ending.error), ...(ending.error instanceof ConnectionError && { unreachable: true }) };
     case 'overran':
       return { outcome: 'error', error: new DeadlineError().message, overran: true };
   }

@@ -34,7 +34,8 @@ export interface KeyTable {
 }
 
 export interface Queue {
-  send(message: KeyMessage, delaySeconds: number): Promise<void>;
+  /** `lane` is a wish: a queue that cannot send to the backlog uses the main lane. */
+  send(message: KeyMessage, delaySeconds: number, lane?: 'backlog'): Promise<void>;
   sendDeadLetter(letter: DeadLetter): Promise<void>;
 }
 

@@ -229,21 +229,21 @@ export class Scheduler {
 
   async #finish(key: Key, run: number, settlement: Settlement): Promise<Settlement> {
     const { table, queue } = this.#options;
-    const { timerSeconds, letter, release } = settlement;
+    const { timerSeconds, timerLane, letter, release } = settlement;
     // Send first. Releasing makes this message obsolete, so after a crash between
     // the two calls its redelivery would be dropped and the key would have no timer.
-    if (timerSeconds !== undefined) await this.#sendTimer(key, run, timerSeconds * 1000);
+    if (timerSeconds !== undefined) await this.#sendTimer(key, run, timerSeconds * 1000, timerLane);
     if (letter) await queue.sendDeadLetter({ type: 'dead-letter', ...key, ...letter });
     // A refusal means that a later run holds the key, and its own message stays until it completes.
     await table.release(key, run, release);
     return settlement;
   }
 
-  #sendTimer(key: Key, after: number, delayMs: number): Promise<void> {
+  #sendTimer(key: Key, after: number, delayMs: number, lane?: 'backlog'): Promise<void> {
     const { queue, clock } = this.#options;
     const seconds = Math.max(0, Math.ceil(delayMs / 1000));
     const followUp: FollowUp = { type: 'follow-up', ...key, after };
-    if (seconds <= MAX_DELAY_SECONDS) return queue.send(followUp, seconds);
+    if (seconds <= MAX_DELAY_SECONDS) return queue.send(followUp, seconds, lane);
     return queue.send({ ...followUp, dueAt: clock.now() + delayMs }, MAX_DELAY_SECONDS);
   }
 }

@@ -11,8 +11,8 @@ import { backoffSeconds } from './protocol.ts';
 export type RunResult = { gone?: boolean; trace?: Trace; memo?: string } & (
   | { outcome: 'success' }
   | { outcome: 'requeue'; afterSeconds: number }
-  /** `overran`: it met its deadline, so a request of its own may still be on the way. */
-  | { outcome: 'error' | 'terminal'; error: string; overran?: boolean }
+  /** `overran`: it met its deadline, so a request of its own may still be on the way. `unreachable`: an API server was. */
+  | { outcome: 'error' | 'terminal'; error: string; overran?: boolean; unreachable?: boolean }
 );
 
 export interface Lease {
@@ -25,6 +25,8 @@ export interface Lease {
 export interface Settlement {
   /** The follow-up's delay, if the key needs a timer. */
   timerSeconds?: number;
+  /** A retry that will probably wait for a silent server must not hold up the other clusters' changes. */
+  timerLane?: 'backlog';
   letter?: { error: string; failures: number };
   release: Release;
   /** It records a run that died with its sandbox. */
@@ -66,6 +68,7 @@ export function settle(
   const isNewLetter = failure && deservesLetter && !item.lettered;
   return {
     timerSeconds,
+    ...('error' in result && result.unreachable && { timerLane: 'backlog' }),
     letter: isNewLetter ? { error: truncate(failure.error, MAX_LETTER_ERROR_BYTES), failures } : undefined,
     release: {
       completed: item.run,
