@@ -5,7 +5,11 @@ export interface Stage {
   /** A folder that is removed when the play ends. */
   directory: string;
   /** Starts a local runtime with these controllers. It is stopped when the play ends. */
-  start(options: { controllers: (string | ControllerProps)[]; clusters?: number; spare?: number }): Promise<LocalRuntime>;
+  start(options: {
+    controllers: (string | ControllerProps)[];
+    clusters?: number;
+    spare?: number;
+  }): Promise<LocalRuntime>;
   /** Polls until `probe` gives something, then prints the step. A step that never holds fails the play. */
   until<T>(what: string, probe: () => Promise<T | false | undefined>): Promise<T>;
 }

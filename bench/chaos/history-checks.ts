@@ -12,7 +12,9 @@ export interface Violation {
     | 'undeserved dead letter'
     | 'killer in company'
     | 'unnamed killer'
-    | 'unreported blindness';
+    | 'unreported blindness'
+    | 'failed join or leave'
+    | 'key of a removed cluster';
   detail: string;
 }
 

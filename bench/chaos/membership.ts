@@ -42,15 +42,16 @@ export class Visitor {
       await client.delete(Plain, metadata);
       if (await client.find(Plain, metadata)) throw new Error('a finalizer stayed after it had left');
     } catch (error) {
-      this.#violations.push({ check: 'a cluster joins and leaves', detail: `${id}: ${messageOf(error)}` });
+      this.#violations.push({ check: 'failed join or leave', detail: `${id}: ${messageOf(error)}` });
     }
   }
 
   /** Once the faults have stopped: every key of the cluster has ended, with no failure and no timer. */
   async judge(): Promise<Violation[]> {
-    const keys = (): ReturnType<typeof listKeys> => listKeys(this.#rig.runtime.deployment, undefined, this.#id);
+    const keys = (): ReturnType<typeof listKeys> =>
+      listKeys(this.#rig.runtime.deployment, undefined, this.#id);
     if (this.#violations.length === 0 && !(await poll(async () => (await keys()).length === 0, SETTLE)))
-      this.#violations.push({ check: "a removed cluster's keys end", detail: JSON.stringify(await keys()) });
+      this.#violations.push({ check: 'key of a removed cluster', detail: JSON.stringify(await keys()) });
     return this.#violations;
   }
 }

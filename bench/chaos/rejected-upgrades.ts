@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigMap, existingKind, findCondition, type KubeObject, messageOf, Namespace } from 'outboard';
-import { manifestFor, pushLayer } from '../../lib/declarative/source/push-layer.ts';
+import { manifestFor, pushLayer } from '../../lib/deployment/artifacts/push-layer.ts';
 import { poll } from '../../lib/io/poll.ts';
 import type { LocalCluster } from '../../lib/local/cluster/cluster.ts';
 import type { Rig } from './rig.ts';
@@ -62,7 +62,9 @@ async function rejectOne({ client }: LocalCluster, registry: string): Promise<st
       return `[${objects.map(({ metadata }) => `${metadata.name}@${metadata.resourceVersion}`)}]`;
     });
 
-  await despiteOutages('given a namespace', () => client.apply(Namespace, { metadata: { name: KEY.namespace } }));
+  await despiteOutages('given a namespace', () =>
+    client.apply(Namespace, { metadata: { name: KEY.namespace } }),
+  );
   const version = `${Date.now()}`;
   await release(version, {}, 'Ready');
   const before = await running();

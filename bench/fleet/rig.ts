@@ -26,7 +26,12 @@ export class FleetRig extends LocalRuntime {
   constructor() {
     const directory = mkdtempSync(join(tmpdir(), 'outboard-bench-'));
     const controller = fileURLToPath(new URL('../widget-controller.ts', import.meta.url));
-    super({ directory, projectDirectory: directory, spare: 1, context: { 'outboard:controllers': [controller] } });
+    super({
+      directory,
+      projectDirectory: directory,
+      spare: 1,
+      context: { 'outboard:controllers': [controller] },
+    });
     this.#directory = directory;
     this.lambda.logs.on('line', ({ message }) => {
       if (!message.includes('"outcome":')) return;
@@ -48,7 +53,9 @@ export class FleetRig extends LocalRuntime {
   async run(keys: readonly Key[]): Promise<RunLine[]> {
     const { queueUrl, deadLetterUrl } = this.deployment.controller('widget');
     this.#queue ??= new SqsQueue(sqsOf(this.deployment), queueUrl, deadLetterUrl);
-    const ended = keys.map(({ cluster, namespace, name }) => once(this.#runs, `${cluster} ${namespace}/${name}`));
+    const ended = keys.map(({ cluster, namespace, name }) =>
+      once(this.#runs, `${cluster} ${namespace}/${name}`),
+    );
     await this.#queue.sendEvents(keys);
     return (await Promise.all(ended)).flat();
   }

@@ -20,13 +20,20 @@ export class SimulatedClusters {
   readonly #sockets = new Map<Socket, string>();
   #silent = new Set<string>();
 
-  async register({ cluster, deployment, aws }: LocalRuntime, controller: string, count: number): Promise<void> {
+  async register(
+    { cluster, deployment, aws }: LocalRuntime,
+    controller: string,
+    count: number,
+  ): Promise<void> {
     const registry = registryOf(deployment);
     const { ca } = cluster;
     this.ids.push(...Array.from({ length: count }, (_, index) => `simulated-${index}`));
     await pLimit(16).map(this.ids, async (id) => {
       const server = await this.#listen(id, cluster.port);
-      const token = await cluster.serviceAccountToken({ namespace: SYSTEM_NAMESPACE, name: identityOf(controller) });
+      const token = await cluster.serviceAccountToken({
+        namespace: SYSTEM_NAMESPACE,
+        name: identityOf(controller),
+      });
       const kubeconfigSecretPrefix = joinedSecretPrefix(deployment.stackName, id);
       const kubeconfig = kubeconfigOf([{ id, server, ca, adminToken: token }]);
       aws.secrets.put(kubeconfigSecretName(kubeconfigSecretPrefix, controller), kubeconfig);
@@ -51,8 +58,13 @@ export class SimulatedClusters {
       this.#sockets.set(incoming, id);
       incoming.on('error', () => undefined).on('close', () => this.#sockets.delete(incoming));
       if (this.#silent.has(id)) return void incoming.resume();
-      const outgoing = connect({ port: target, host: LOOPBACK, noDelay: true }).on('error', () => incoming.destroy());
-      incoming.on('close', () => outgoing.destroy()).pipe(outgoing).pipe(incoming);
+      const outgoing = connect({ port: target, host: LOOPBACK, noDelay: true }).on('error', () =>
+        incoming.destroy(),
+      );
+      incoming
+        .on('close', () => outgoing.destroy())
+        .pipe(outgoing)
+        .pipe(incoming);
     });
     this.#servers.push(server);
     return `https://${LOOPBACK}:${new URL(await listenOnLoopback(server)).port}`;

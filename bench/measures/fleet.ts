@@ -30,7 +30,9 @@ export async function fleet(plan: Plan): Promise<Figure[]> {
     await rig.end(/-spare$|^kube-controller-manager/);
     rig.eventSource('fleet-keeper').enabled = false;
 
-    const keys = rig.simulated.ids.map((id): Key => ({ cluster: id, kind: groupKind(Widget), namespace: 'default', name: id }));
+    const keys = rig.simulated.ids.map(
+      (id): Key => ({ cluster: id, kind: groupKind(Widget), namespace: 'default', name: id }),
+    );
     await pLimit(16).map(keys, ({ namespace, name }) =>
       rig.cluster.client.create(Widget, { metadata: { namespace, name }, spec: { text: 'new' } }),
     );
@@ -73,12 +75,14 @@ async function spreadOverClusters(rig: FleetRig, keys: Key[], { rounds }: Plan):
   const cold = rig.credentialCalls;
   const meetings = (rig.eventSource('widget').spec.maxConcurrency ?? 1) * keys.length;
   let passes = 0;
-  for (; passes < MAX_WARMING_PASSES && rig.credentialCalls - cold < 0.99 * meetings; passes++) await pass(keys);
+  for (; passes < MAX_WARMING_PASSES && rig.credentialCalls - cold < 0.99 * meetings; passes++)
+    await pass(keys);
   const warming = `warming took ${passes} passes and ${rig.credentialCalls - cold} calls`;
   await pass(inOne);
 
   const pairs = await repeat(rounds, async () => ({ many: await pass(keys), one: await pass(inOne) }));
-  const of = (side: 'many' | 'one', field: 'ms' | 'runMs' | 'calls'): number[] => pairs.map((pair) => pair[side][field]);
+  const of = (side: 'many' | 'one', field: 'ms' | 'runMs' | 'calls'): number[] =>
+    pairs.map((pair) => pair[side][field]);
   const describe = (side: 'many' | 'one'): string =>
     `${side}: ${withSpread(of(side, 'ms'), 'ms')} for each; a run, beside the rest of its batch, ${withSpread(of(side, 'runMs'), 'ms')}`;
   return [
@@ -94,7 +98,9 @@ async function spreadOverClusters(rig: FleetRig, keys: Key[], { rounds }: Plan):
 }
 
 async function besideUnreachable(rig: FleetRig, keys: Key[], { scaled }: Plan): Promise<Figure> {
-  const { down = [], healthy = [] } = Object.groupBy(keys, (_key, index) => (index % 10 === 0 ? 'down' : 'healthy'));
+  const { down = [], healthy = [] } = Object.groupBy(keys, (_key, index) =>
+    index % 10 === 0 ? 'down' : 'healthy',
+  );
   let edits = 0;
   const editToStatus = (): Promise<number[]> =>
     repeat(scaled(EDITS), async () => {
@@ -112,7 +118,8 @@ async function besideUnreachable(rig: FleetRig, keys: Key[], { scaled }: Plan): 
   await rig.run(down);
   const firstSeconds = (performance.now() - began) / 1000;
   const during = await editToStatus();
-  const describe = (times: number[]): string => `median ${short(median(times))} ms, slowest ${short(Math.max(...times))} ms`;
+  const describe = (times: number[]): string =>
+    `median ${short(median(times))} ms, slowest ${short(Math.max(...times))} ms`;
   return figure(
     'edit to status while the keys of 10% of the simulated clusters retry, median, times the usual',
     [median(during) / median(usual)],

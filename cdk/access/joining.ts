@@ -22,7 +22,10 @@ export function registryTable(scope: Construct): Table {
 }
 
 /** Lets a controller read the registry, and its own kubeconfig for any cluster that joins. */
-export function allowJoinedClusters({ role, controller, backlogQueue }: ControllerFunction, registry: ITable): void {
+export function allowJoinedClusters(
+  { role, controller, backlogQueue }: ControllerFunction,
+  registry: ITable,
+): void {
   allow(role, ['dynamodb:GetItem', 'dynamodb:Scan'], [registry.tableArn]);
   allow(role, ['secretsmanager:GetSecretValue'], [joinedSecretsArn(role, controller.name)]);
   // For the retries of keys whose cluster cannot be reached.

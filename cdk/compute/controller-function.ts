@@ -119,7 +119,10 @@ export class ControllerFunction extends Construct {
         ...props.environment,
         OUTBOARD_STACK: Stack.of(this).stackName,
         OUTBOARD_TABLE: table.tableName,
-        ...(props.registry && { OUTBOARD_CLUSTER_TABLE: props.registry.tableName, OUTBOARD_RETRY_QUEUE_URL: this.backlogQueue.queueUrl }),
+        ...(props.registry && {
+          OUTBOARD_CLUSTER_TABLE: props.registry.tableName,
+          OUTBOARD_RETRY_QUEUE_URL: this.backlogQueue.queueUrl,
+        }),
         OUTBOARD_QUEUE_URL: this.queue.queueUrl,
         OUTBOARD_DEAD_LETTER_URL: this.deadLetterQueue.queueUrl,
       },

@@ -1,7 +1,7 @@
 import { ConfigMap, findCondition } from 'outboard';
 import { ManifestSet } from '../../functions/manifestset/controller.ts';
 import { Manifest } from '../../functions/manifestset/member.ts';
-import { pushLayer } from '../../lib/declarative/source/push-layer.ts';
+import { pushLayer } from '../../lib/deployment/artifacts/push-layer.ts';
 import { joinCluster } from '../../lib/deployment/fleet/joining/join.ts';
 import type { LocalCluster } from '../../lib/local/cluster/cluster.ts';
 import type { Play } from '../play.ts';
@@ -35,7 +35,9 @@ const play: Play = async ({ start, until }) => {
   const shows = async ({ client }: LocalCluster, text: string): Promise<boolean> =>
     (await client.find(ConfigMap, BANNER))?.data?.text === text;
   const versions = async (): Promise<string | undefined> =>
-    (await hub.get(ManifestSet, SET)).status?.clusters?.map(({ id, version }) => `${id}=${version}`).join(' ');
+    (await hub.get(ManifestSet, SET)).status?.clusters
+      ?.map(({ id, version }) => `${id}=${version}`)
+      .join(' ');
 
   await join('canary', canary);
   await release('1.0', { text: 'hello' });

@@ -45,11 +45,17 @@ export default defineController({
     const recordedIds = new Set(recorded.map(({ id }) => id));
     const added = selected.filter(({ id }) => !recordedIds.has(id));
     if (added.length > 0)
-      await context.setStatus({ clusters: [...recorded, ...added.map(({ id }): ClusterStatus => ({ id, state: 'Pending' }))] });
+      await context.setStatus({
+        clusters: [...recorded, ...added.map(({ id }): ClusterStatus => ({ id, state: 'Pending' }))],
+      });
 
     const selectedIds = new Set(selected.map(({ id }) => id));
     const rollout = await rollOut(set, selected, context);
-    const former = await letGo(set, recorded.filter(({ id }) => !selectedIds.has(id)), context);
+    const former = await letGo(
+      set,
+      recorded.filter(({ id }) => !selectedIds.has(id)),
+      context,
+    );
     const { length: upToDate } = rollout.progress.filter(isUpToDate);
     await context.setStatus(
       {
@@ -87,5 +93,7 @@ function conditionOf({ heldAt, progress }: RolloutState, upToDate: number): Cond
 
 function named(clusters: readonly ClusterStatus[]): string {
   const shown = clusters.slice(0, MAX_NAMED).map(({ id, message }) => (message ? `${id} (${message})` : id));
-  return [...shown, ...(clusters.length > MAX_NAMED ? [`${clusters.length - MAX_NAMED} more`] : [])].join(', ');
+  return [...shown, ...(clusters.length > MAX_NAMED ? [`${clusters.length - MAX_NAMED} more`] : [])].join(
+    ', ',
+  );
 }

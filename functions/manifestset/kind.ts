@@ -19,7 +19,9 @@ const labelSelector = z.object({
 const release = {
   template: z
     .object({ labels: strings.optional(), annotations: strings.optional(), spec: z.looseObject({}) })
-    .describe("Each cluster's Manifest. Text in it may hold {{ cluster.id }}, {{ labels.KEY }} and {{ values.KEY }}."),
+    .describe(
+      "Each cluster's Manifest. Text in it may hold {{ cluster.id }}, {{ labels.KEY }} and {{ values.KEY }}.",
+    ),
   values: z.looseObject({}).optional(),
   clusterValues: z.record(z.string(), z.looseObject({})).optional().describe('By cluster id, over `values`.'),
 };
@@ -54,11 +56,21 @@ export const ManifestSet = defineKind({
     }).describe('Of the Manifests. It must exist in each cluster.'),
     ...release,
     waves: z.array(wave).max(50).default([]).describe('Clusters that no wave takes come last.'),
-    progressDeadlineSeconds: z.int().min(1).default(600).describe('A cluster that is not Ready by then has failed.'),
-    prune: z.boolean().default(false).describe('Uninstall where a cluster stops matching, and when the set is deleted.'),
+    progressDeadlineSeconds: z
+      .int()
+      .min(1)
+      .default(600)
+      .describe('A cluster that is not Ready by then has failed.'),
+    prune: z
+      .boolean()
+      .default(false)
+      .describe('Uninstall where a cluster stops matching, and when the set is deleted.'),
   }),
   status: z.object({
-    upToDate: z.string().optional().describe('How many of the selected clusters run the template, as in 3/5.'),
+    upToDate: z
+      .string()
+      .optional()
+      .describe('How many of the selected clusters run the template, as in 3/5.'),
     clusters: z.array(clusterStatus).optional(),
     stable: z.object(release).optional().describe('The last release that passed every wave.'),
   }),

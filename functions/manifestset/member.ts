@@ -1,4 +1,12 @@
-import { type Condition, existingKind, findCondition, hasStatus, messageOf, type RunContext, truncate } from 'outboard';
+import {
+  type Condition,
+  existingKind,
+  findCondition,
+  hasStatus,
+  messageOf,
+  type RunContext,
+  truncate,
+} from 'outboard';
 import type { ClusterStatus, ManifestSetObject } from './kind.ts';
 import { type Rendered, versionOf } from './render.ts';
 
@@ -25,8 +33,13 @@ export async function deliver(
     const client = await context.clusters.client(last.id);
     const found = await client.find(Manifest, { namespace, name });
     if (found && found.metadata.labels?.[SET_LABEL] !== name)
-      return inState(last, 'Failed', `Manifest ${namespace}/${name} is not this set's; to hand it over, label it ${SET_LABEL}=${name}`);
-    if (found?.metadata.deletionTimestamp) return inState(last, 'Progressing', 'its last Manifest is still being deleted');
+      return inState(
+        last,
+        'Failed',
+        `Manifest ${namespace}/${name} is not this set's; to hand it over, label it ${SET_LABEL}=${name}`,
+      );
+    if (found?.metadata.deletionTimestamp)
+      return inState(last, 'Progressing', 'its last Manifest is still being deleted');
 
     const labels = { ...template.labels, [SET_LABEL]: name };
     const metadata = { namespace, name, labels, annotations: template.annotations };
@@ -41,8 +54,13 @@ export async function deliver(
       return inState({ ...given, proven: hash, version: versionOf(template) }, 'Ready');
     const message = isCurrent ? verdict.message : 'its Manifest has not been reconciled yet';
     if (isCurrent && manifest.status?.state === 'Error') return inState(given, 'Failed', message);
-    if (context.now() - Date.parse(appliedAt) < progressDeadlineSeconds * 1000) return inState(given, 'Progressing', message);
-    return inState(given, 'Failed', `not Ready ${progressDeadlineSeconds} s after it was applied: ${message}`);
+    if (context.now() - Date.parse(appliedAt) < progressDeadlineSeconds * 1000)
+      return inState(given, 'Progressing', message);
+    return inState(
+      given,
+      'Failed',
+      `not Ready ${progressDeadlineSeconds} s after it was applied: ${message}`,
+    );
   } catch (error) {
     context.signal.throwIfAborted();
     return inState(last, hasStatus(error, 400, 403, 404, 422) ? 'Failed' : 'Unreachable', messageOf(error));

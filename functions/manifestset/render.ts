@@ -11,9 +11,16 @@ export type Rendered =
 const PLACEHOLDER = /\{\{\s*(cluster|labels|values)\.([-\w./]+)\s*\}\}/g;
 
 /** Fills in the template. Text that is one placeholder and no more takes its value's type. */
-export function render({ template, values, clusterValues = {} }: Release, { id, labels }: ClusterInfo): Rendered {
+export function render(
+  { template, values, clusterValues = {} }: Release,
+  { id, labels }: ClusterInfo,
+): Rendered {
   const own = Object.hasOwn(clusterValues, id) ? clusterValues[id] : undefined;
-  const scopes: Record<string, Record<string, unknown>> = { cluster: { id }, labels, values: { ...values, ...own } };
+  const scopes: Record<string, Record<string, unknown>> = {
+    cluster: { id },
+    labels,
+    values: { ...values, ...own },
+  };
   const missing = new Set<string>();
   const lookUp = (scope = '', key = ''): unknown => {
     const found = scopes[scope] ?? {};
@@ -23,7 +30,8 @@ export function render({ template, values, clusterValues = {} }: Release, { id, 
   };
   const fill = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(fill);
-    if (isRecord(value)) return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, fill(each)]));
+    if (isRecord(value))
+      return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, fill(each)]));
     if (typeof value !== 'string') return value;
     const [first] = value.matchAll(PLACEHOLDER);
     if (first?.[0] === value) return lookUp(first[1], first[2]);
@@ -36,7 +44,10 @@ export function render({ template, values, clusterValues = {} }: Release, { id, 
   const filled = fill(template) as Release['template'];
   if (missing.size > 0) return { problem: `it has no ${[...missing].join(', ')}` };
   // The API server sorts an object's keys, so equal templates have equal text.
-  return { template: filled, hash: createHash('sha256').update(JSON.stringify(filled)).digest('hex').slice(0, 12) };
+  return {
+    template: filled,
+    hash: createHash('sha256').update(JSON.stringify(filled)).digest('hex').slice(0, 12),
+  };
 }
 
 /** What a person would call the release: the Manifest's `version`, or else its source's `ref`. */

@@ -30,7 +30,11 @@ export async function rollOut(
   const due = new Set(selected.filter((_cluster, index) => index % turns === turn));
   const state: RolloutState = { progress: [] };
 
-  const give = (cluster: ClusterInfo, last: ClusterStatus, rendered: Rendered): ClusterStatus | Promise<ClusterStatus> => {
+  const give = (
+    cluster: ClusterInfo,
+    last: ClusterStatus,
+    rendered: Rendered,
+  ): ClusterStatus | Promise<ClusterStatus> => {
     const isDone = last.state === 'Ready' && last.proven === rendered.hash && last.applied === rendered.hash;
     return isDone && !due.has(cluster) ? last : deliver(set, last, rendered, context);
   };
@@ -42,12 +46,20 @@ export async function rollOut(
   };
 
   for (const [index, wave] of fillWaves(set.spec.waves, selected).entries()) {
-    const progress = await pLimit(CONCURRENT_CLUSTERS).map(wave.clusters, async (cluster): Promise<Progress> => {
-      const last: ClusterStatus = { state: 'Pending', ...known.get(cluster.id), id: cluster.id, wave: index + 1 };
-      const rendered = render(set.spec, cluster);
-      const status = await (state.heldAt ? holdBack(cluster, last) : give(cluster, last, rendered));
-      return { status, wanted: rendered.hash };
-    });
+    const progress = await pLimit(CONCURRENT_CLUSTERS).map(
+      wave.clusters,
+      async (cluster): Promise<Progress> => {
+        const last: ClusterStatus = {
+          state: 'Pending',
+          ...known.get(cluster.id),
+          id: cluster.id,
+          wave: index + 1,
+        };
+        const rendered = render(set.spec, cluster);
+        const status = await (state.heldAt ? holdBack(cluster, last) : give(cluster, last, rendered));
+        return { status, wanted: rendered.hash };
+      },
+    );
     state.progress.push(...progress);
     const holdup = holdupOf(progress, wave.maxUnreachable);
     state.heldAt ??= holdup && { ...holdup, wave: index + 1 };
@@ -56,7 +68,11 @@ export async function rollOut(
 }
 
 /** Deals with clusters that the set no longer selects, and returns those that may still have its Manifest. */
-export async function letGo(set: ManifestSetObject, former: readonly ClusterStatus[], context: RunContext): Promise<ClusterStatus[]> {
+export async function letGo(
+  set: ManifestSetObject,
+  former: readonly ClusterStatus[],
+  context: RunContext,
+): Promise<ClusterStatus[]> {
   const unplaced = former.map((status) => ({ ...status, wave: undefined }));
   if (!set.spec.prune) return unplaced.map((status) => inState(status, 'Unselected'));
   const left = await pLimit(CONCURRENT_CLUSTERS).map(unplaced, (status) => withdraw(set, status, context));

@@ -1,4 +1,5 @@
 import type { PolicyRule } from '../formats/declaration.ts';
+import type { Placement } from '../formats/placement.ts';
 import type { AnnotationFilter, OwnerLink, Predicate } from '../formats/routes.ts';
 import type { Kind, KubeObject, ObjectName, ObjectOf, ReadObject } from '../kube/objects.ts';
 import type { LabelSelector } from '../kube/selectors.ts';

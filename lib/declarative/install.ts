@@ -134,7 +134,8 @@ async function rollOut(
   }
 
   const { verdict, mayPrune } = await step('ResourceReadyCheck', () => judge(run, convergence, live));
-  if (mayPrune || (verdict.state === 'Ready' && leftovers.stale.length === 0)) removal ??= await prune(run, leftovers);
+  if (mayPrune || (verdict.state === 'Ready' && leftovers.stale.length === 0))
+    removal ??= await prune(run, leftovers);
   if (removal?.isOutOfTime) return carryOn(run, 'pruning');
   if (removal?.errors.length) throw new Failure('PruneDiff', summarize(removal.errors, '\n'));
   const outcome = withPruning(verdict, leftovers, removal);

@@ -27,7 +27,7 @@ const TARGET_OBJECTS_ROUTE = { ...PHASE_OBJECTS_ROUTE, by: { annotation: OWNERS_
 
 export interface PhaseControllerOptions
   extends SettingsOptions,
-    Pick<ControllerOptions, 'name' | 'rules' | 'aws'> {
+    Pick<ControllerOptions, 'name' | 'rules' | 'aws' | 'skipEchoes'> {
   /** It serves the phases that name this class. */
   class: string;
   /** Connects to the cluster that a phase's objects go to. @default the phase's own cluster */

@@ -128,7 +128,9 @@ export async function startTestCluster(options: TestClusterOptions): Promise<Tes
     await external?.start();
     const clusters = await Promise.all([external ?? startLocal(CLUSTER_ID), ...others.map(startLocal)]);
     const fleet = new Fleet();
-    const sites = new Map(controllers.map((controller): [Controller, WorkerOptions['sites']] => [controller, new Map()]));
+    const sites = new Map(
+      controllers.map((controller): [Controller, WorkerOptions['sites']] => [controller, new Map()]),
+    );
 
     const install = async (cluster: ServedCluster): Promise<[string, Administered]> => {
       const times = new CreationTimes(() => fleet.now);
@@ -136,9 +138,16 @@ export async function startTestCluster(options: TestClusterOptions): Promise<Tes
       const client = new Client(new ClockedConnection(admin, times), { fieldManager });
       const extras = cluster.id === CLUSTER_ID ? objects : [];
       const admission = { signal: stopping.signal, log, webhookHost };
-      for (const [controller, connection] of await installControllers(cluster, controllers, extras, admission)) {
+      for (const [controller, connection] of await installControllers(
+        cluster,
+        controllers,
+        extras,
+        admission,
+      )) {
         const feed = new ChangeFeed(client, cluster.id, controller);
-        sites.get(controller)?.set(cluster.id, { connection: new ClockedConnection(connection, times), feed });
+        sites
+          .get(controller)
+          ?.set(cluster.id, { connection: new ClockedConnection(connection, times), feed });
       }
       return [cluster.id, { client, kubeconfig: cluster.kubeconfig() }];
     };
@@ -176,7 +185,8 @@ function testCluster(
     other,
     async setLabels(id, labels) {
       roster.member(id).labels = { ...labels };
-      for (const worker of fleet.workers) if (worker.controller.options.followsClusters) await worker.wakeAll();
+      for (const worker of fleet.workers)
+        if (worker.controller.options.followsClusters) await worker.wakeAll();
     },
     setReachable(id, isReachable) {
       roster.member(id).isReachable = isReachable;

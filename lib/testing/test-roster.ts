@@ -10,7 +10,8 @@ export class TestRoster implements Roster {
   constructor(ids: readonly [string, ...string[]]) {
     [this.hub] = ids;
     this.#members = new Map(ids.map((id) => [id, { id, labels: {}, isReachable: true }]));
-    if (this.#members.size < ids.length) throw new Error(`each cluster needs its own id, unlike ${ids.join(', ')}`);
+    if (this.#members.size < ids.length)
+      throw new Error(`each cluster needs its own id, unlike ${ids.join(', ')}`);
   }
 
   async find(cluster: string): Promise<ClusterInfo | undefined> {

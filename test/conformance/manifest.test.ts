@@ -1,6 +1,14 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { load } from 'js-yaml';
-import { CustomResourceDefinition, Deployment, findCondition, Job, NetworkPolicy, Secret, Service } from 'outboard';
+import {
+  CustomResourceDefinition,
+  Deployment,
+  findCondition,
+  Job,
+  NetworkPolicy,
+  Secret,
+  Service,
+} from 'outboard';
 import { KYMA_NAME_LABEL, parseObjects } from 'outboard/declarative';
 import { describe, expect, test } from 'vitest';
 import { Manifest } from '../../functions/manifest/controller.ts';
@@ -56,12 +64,18 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
     for (const { metadata, ...type } of await parseObjects(readFileSync(file))) {
       const live = await client.find(await client.kindOf(type), { namespace: 'default', ...metadata });
       if (live || type.kind !== 'Job')
-        expect(live.metadata).toMatchObject({ labels: metadata.labels ?? {}, annotations: metadata.annotations ?? {} });
+        expect(live.metadata).toMatchObject({
+          labels: metadata.labels ?? {},
+          annotations: metadata.annotations ?? {},
+        });
     }
   }
 
   const settles = (name) =>
-    until('a run writes nothing', async () => (await runtime.reconcileNow('manifest', Manifest, keyOf(name))).writes === 0);
+    until(
+      'a run writes nothing',
+      async () => (await runtime.reconcileNow('manifest', Manifest, keyOf(name))).writes === 0,
+    );
 
   async function remove(name, client = runtime.client) {
     const { status } = await get(name);
@@ -74,7 +88,10 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
     const shapeOf = (crd) =>
       JSON.parse(
         JSON.stringify(crd.spec.versions.find(({ served }) => served).schema, (key, value) => {
-          if (/^(description|pattern|minimum|default|x-kubernetes-(map|list)-type)$/.test(key) || value === 'int64')
+          if (
+            /^(description|pattern|minimum|default|x-kubernetes-(map|list)-type)$/.test(key) ||
+            value === 'int64'
+          )
             return undefined;
           return key === 'required' || key === 'enum' ? value.toSorted() : value;
         }),
@@ -216,7 +233,9 @@ describe.skipIf(!hasUpstream)('Manifests of real projects', () => {
 
   test("Kyma's CRD of April 2024 serves as well", async () => {
     const { metadata, spec } = read('kyma/crds/manifests.yaml');
-    await runtime.client.patch(CustomResourceDefinition, metadata, [{ op: 'add', path: '/spec/versions', value: spec.versions }]);
+    await runtime.client.patch(CustomResourceDefinition, metadata, [
+      { op: 'add', path: '/spec/versions', value: spec.versions },
+    ]);
     const file = `${runtime.directory}/older.json`;
     writeFileSync(file, JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'older' } }));
     await push('older', file);

@@ -10,7 +10,11 @@ import { installObjects } from '../../lib/local/cluster/install.ts';
 // The hub is the first wave and `edge` the second. The tests report as the manifest controller would.
 let hub: TestCluster;
 beforeAll(async () => {
-  hub = await startTestCluster({ controllers: [controller], objects: [crdOf(DefinedManifest)], others: ['edge'] });
+  hub = await startTestCluster({
+    controllers: [controller],
+    objects: [crdOf(DefinedManifest)],
+    others: ['edge'],
+  });
   await installObjects(hub.other('edge').client, [crdOf(DefinedManifest)]);
   await hub.setLabels('local', { addon: 'yes', stage: 'canary' });
 }, 300_000);
@@ -37,8 +41,19 @@ const given = () => Promise.all(['local', 'edge'].map(async (id) => (await manif
 async function report(id, state) {
   const { generation: observedGeneration } = (await manifestIn(id)).metadata;
   const [status, lastTransitionTime] = [state === 'Ready' ? 'True' : 'False', '2026-01-01T00:00:00Z'];
-  const conditions = [{ type: 'Ready', status, reason: state, message: `it says ${state}`, observedGeneration, lastTransitionTime }];
-  await hub.other(id).client.patch(Manifest, KEY, { status: { state, conditions } }, { subresource: 'status' });
+  const conditions = [
+    {
+      type: 'Ready',
+      status,
+      reason: state,
+      message: `it says ${state}`,
+      observedGeneration,
+      lastTransitionTime,
+    },
+  ];
+  await hub
+    .other(id)
+    .client.patch(Manifest, KEY, { status: { state, conditions } }, { subresource: 'status' });
   await hub.settled();
 }
 async function summary() {
@@ -83,7 +98,10 @@ test('a Manifest that is deleted in another cluster comes back', async () => {
 
 test('a ManifestSet in another cluster than the hub is not run', async () => {
   const { client } = hub.other('edge');
-  await client.create(ManifestSet, { metadata: { name: 'rogue' }, spec: { clusterSelector: {}, template: { spec: {} } } });
+  await client.create(ManifestSet, {
+    metadata: { name: 'rogue' },
+    spec: { clusterSelector: {}, template: { spec: {} } },
+  });
   await hub.settled();
   expect((await client.get(ManifestSet, { name: 'rogue' })).status).toBeUndefined();
 });
@@ -97,15 +115,24 @@ test('a cluster that stops matching keeps its Manifest until the set prunes and 
   await release('3', { prune: true });
   await hub.client.delete(ManifestSet, SET);
   await hub.advance(60);
-  expect([await given(), await summary()]).toEqual([[undefined, '3'], ['Removing', 'edge Unreachable 3']]);
+  expect([await given(), await summary()]).toEqual([
+    [undefined, '3'],
+    ['Removing', 'edge Unreachable 3'],
+  ]);
 
   hub.setReachable('edge', true);
   await hub.advance(60);
-  expect([await given(), await hub.client.find(ManifestSet, SET)]).toEqual([[undefined, undefined], undefined]);
+  expect([await given(), await hub.client.find(ManifestSet, SET)]).toEqual([
+    [undefined, undefined],
+    undefined,
+  ]);
 });
 
 test("someone else's Manifest of the same name is neither changed nor deleted", async () => {
-  await hub.client.create(Manifest, { metadata: KEY, spec: { remote: false, version: 'theirs', install: { name: 'a', source: {} } } });
+  await hub.client.create(Manifest, {
+    metadata: KEY,
+    spec: { remote: false, version: 'theirs', install: { name: 'a', source: {} } },
+  });
   await release('4', { prune: true });
   expect((await summary())[0]).toBe('WaveFailed');
   await hub.client.delete(ManifestSet, SET);

@@ -97,15 +97,18 @@ describe('Retry-After', () => {
   test.each([
     ['seconds', () => '60'],
     ['a date', () => new Date(Date.now() + 60_000).toUTCString()],
-  ])('that is long, as %s, keeps that request, and no other, from the server until then', async (_form, after) => {
-    const { client, requests } = await proxy(refuseOnce(429, after()));
-    await expect(client.get(ConfigMap, metadata)).rejects.toMatchObject({ status: 429 });
-    await expect(client.get(ConfigMap, metadata)).rejects.toMatchObject({ status: 429 });
-    expect(requests).toHaveLength(2);
-    await client.get(Widget, metadata);
-    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 61_000 });
-    await client.get(ConfigMap, metadata);
-  });
+  ])(
+    'that is long, as %s, keeps that request, and no other, from the server until then',
+    async (_form, after) => {
+      const { client, requests } = await proxy(refuseOnce(429, after()));
+      await expect(client.get(ConfigMap, metadata)).rejects.toMatchObject({ status: 429 });
+      await expect(client.get(ConfigMap, metadata)).rejects.toMatchObject({ status: 429 });
+      expect(requests).toHaveLength(2);
+      await client.get(Widget, metadata);
+      vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 61_000 });
+      await client.get(ConfigMap, metadata);
+    },
+  );
 });
 
 describe("a proxy's 404", () => {

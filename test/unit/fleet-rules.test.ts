@@ -11,13 +11,22 @@ describe('the rollout of upgrades', () => {
   const begun = (id, more = {}) => ({ id, since: NOW - 1000, isApplied: true, ...more });
   const pendingAfter = (last, beats, digest = 'new') =>
     nextRollout(last, digest, fleet(beats), NOW).pending.map(({ id }) => id);
-  const many = (count, prefix, beat) => Object.fromEntries(Array.from({ length: count }, (_, n) => [prefix + n, beat]));
+  const many = (count, prefix, beat) =>
+    Object.fromEntries(Array.from({ length: count }, (_, n) => [prefix + n, beat]));
 
   test('begins with one cluster that is well, and grows to five', () => {
-    const others = { blind: at('old', { unwatched: ['Secret'] }), silent: at('old', { sentAt: 0 }), never: undefined };
+    const others = {
+      blind: at('old', { unwatched: ['Secret'] }),
+      silent: at('old', { sentAt: 0 }),
+      never: undefined,
+    };
     expect(pendingAfter(undefined, { ...others, ...many(9, 'c', at('old')) })).toEqual(['c0']);
-    expect(pendingAfter(undefined, { ...many(2, 'done', at('new')), ...many(9, 'c', at('old')) })).toHaveLength(2);
-    expect(pendingAfter(undefined, { ...many(9, 'done', at('new')), ...many(9, 'c', at('old')) })).toHaveLength(5);
+    expect(
+      pendingAfter(undefined, { ...many(2, 'done', at('new')), ...many(9, 'c', at('old')) }),
+    ).toHaveLength(2);
+    expect(
+      pendingAfter(undefined, { ...many(9, 'done', at('new')), ...many(9, 'c', at('old')) }),
+    ).toHaveLength(5);
     expect(pendingAfter(undefined, others)).toEqual(['blind']);
   });
 
@@ -39,7 +48,9 @@ describe('the rollout of upgrades', () => {
   test('stalls in time, and gives a revert to the broken cluster though its old pod looks well', () => {
     const last = { digest: 'bad', pending: [begun('a', { since: NOW - STALL_MS })] };
     expect([stalledIn(last, NOW - 1), stalledIn(last, NOW)]).toEqual([[], ['a']]);
-    expect(nextRollout(last, 'old', fleet({ a: at('old') }), NOW).pending).toEqual([{ id: 'a', since: NOW, isApplied: false }]);
+    expect(nextRollout(last, 'old', fleet({ a: at('old') }), NOW).pending).toEqual([
+      { id: 'a', since: NOW, isApplied: false },
+    ]);
   });
 });
 
@@ -58,7 +69,10 @@ describe('a request to join', () => {
   });
 
   test("takes an EKS cluster's region from its ARN", () => {
-    expect(parseEks('arn:aws:eks:eu-west-1:123456789012:cluster/blue')).toEqual({ name: 'blue', region: 'eu-west-1' });
+    expect(parseEks('arn:aws:eks:eu-west-1:123456789012:cluster/blue')).toEqual({
+      name: 'blue',
+      region: 'eu-west-1',
+    });
   });
 });
 
@@ -66,7 +80,11 @@ describe('a ManifestSet', () => {
   const cluster = (id, labels = {}) => ({ id, labels });
 
   test("fills in ids, labels and typed values, and leaves a chart's own braces", () => {
-    const spec = { a: '{{cluster.id}} in {{ labels.example.com/region }}', b: ['{{ values.replicas }}'], c: '{{ .Values.x }}' };
+    const spec = {
+      a: '{{cluster.id}} in {{ labels.example.com/region }}',
+      b: ['{{ values.replicas }}'],
+      c: '{{ .Values.x }}',
+    };
     const release = { template: { spec }, values: { replicas: 1 }, clusterValues: { big: { replicas: 5 } } };
     const labels = { 'example.com/region': '$& {{ values.replicas }}' };
     expect(render(release, cluster('big', labels)).template.spec).toEqual({
@@ -79,7 +97,13 @@ describe('a ManifestSet', () => {
   });
 
   test('puts each cluster in the first wave that has room, and the rest last', () => {
-    const clusters = [cluster('a'), cluster('b', { env: 'dev' }), cluster('c', { env: 'dev' }), cluster('d'), cluster('e')];
+    const clusters = [
+      cluster('a'),
+      cluster('b', { env: 'dev' }),
+      cluster('c', { env: 'dev' }),
+      cluster('d'),
+      cluster('e'),
+    ];
     const waves = [{ selector: { matchLabels: { env: 'dev' } }, count: 1 }, { count: 2 }];
     const filled = fillWaves(waves as never, clusters);
     expect(filled.map((wave) => wave.clusters.map(({ id }) => id))).toEqual([['b'], ['a', 'c'], ['d', 'e']]);
@@ -92,7 +116,10 @@ describe('a ManifestSet', () => {
     ['Unreachable', 'new', 0, undefined],
     ['Unreachable', 'old', 0, 'Unreachable'],
     ['Unreachable', 'old', 1, undefined],
-  ] as const)('with a cluster that is %s and has proved %s, and %i that may be unreachable, waits for %s', (state, proven, max, reason) => {
-    expect(holdupOf([{ status: { id: 'a', state, proven }, wanted: 'new' }], max)?.reason).toBe(reason);
-  });
+  ] as const)(
+    'with a cluster that is %s and has proved %s, and %i that may be unreachable, waits for %s',
+    (state, proven, max, reason) => {
+      expect(holdupOf([{ status: { id: 'a', state, proven }, wanted: 'new' }], max)?.reason).toBe(reason);
+    },
+  );
 });

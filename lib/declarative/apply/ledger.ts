@@ -1,9 +1,9 @@
 import { sameJson } from '../../kube/json.ts';
 import type { KubeObject, Unstructured } from '../../kube/objects.ts';
-import type { ReleaseReadiness } from '../state/readiness.ts';
 import { digestOf } from '../ownership/marks.ts';
 import { isAppliedBy } from '../ownership/takeover.ts';
 import type { Run } from '../run.ts';
+import type { ReleaseReadiness } from '../state/readiness.ts';
 import type { Streak } from './repairs.ts';
 
 /** What the last apply of one object left behind. */

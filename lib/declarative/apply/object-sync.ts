@@ -69,7 +69,8 @@ export class ObjectSync {
     const { sharing } = this.#applying;
     const host = live && (await sharing.hostOf(live));
     // What is sent also changes when the release gains or loses the object's autoscaler.
-    const digest = contentDigest(desired.object) + (this.#applying.autoscalers.areInRelease(desired.object) ? '+' : '');
+    const digest =
+      contentDigest(desired.object) + (this.#applying.autoscalers.areInRelease(desired.object) ? '+' : '');
     const placed = { desired, host, digest };
     const receipt = this.#ledger.receipts.get(desired.id);
     const isSameRole = Boolean(receipt?.isGuest) === Boolean(host);

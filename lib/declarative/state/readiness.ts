@@ -14,7 +14,10 @@ export interface ReleaseReadiness extends Readiness {
 interface Halting {
   spec?: { paused?: unknown; suspend?: unknown; updateStrategy?: { type?: string } };
   status?: Partial<
-    Record<'observedGeneration' | 'replicas' | 'updatedReplicas' | `${'current' | 'updated'}NumberScheduled`, number>
+    Record<
+      'observedGeneration' | 'replicas' | 'updatedReplicas' | `${'current' | 'updated'}NumberScheduled`,
+      number
+    >
   >;
 }
 
@@ -30,10 +33,12 @@ export function readinessInRelease(live: KubeObject): ReleaseReadiness {
   if (readiness.state === 'failed' || live.metadata.deletionTimestamp) return readiness;
   const { spec, status } = live as Halting;
   const isHalted = spec?.paused === true || spec?.suspend === true;
-  if (!/^(Deployment|StatefulSet|DaemonSet)\.apps$/.test(groupKind(live))) return isHalted ? READY : readiness;
+  if (!/^(Deployment|StatefulSet|DaemonSet)\.apps$/.test(groupKind(live)))
+    return isHalted ? READY : readiness;
 
   const isObserved = status?.observedGeneration === live.metadata.generation;
-  const isReady = readiness.state === 'ready' || (isObserved && (isHalted || spec?.updateStrategy?.type === 'OnDelete'));
+  const isReady =
+    readiness.state === 'ready' || (isObserved && (isHalted || spec?.updateStrategy?.type === 'OnDelete'));
   if (!isReady) return readiness;
   const pods = status?.replicas ?? status?.currentNumberScheduled ?? 0;
   const updated = status?.updatedReplicas ?? status?.updatedNumberScheduled ?? 0;

@@ -206,7 +206,11 @@ function resultOf(ending: Bounded<Result>): RunResult {
         ? { outcome: 'requeue', afterSeconds: ending.value.afterSeconds }
         : { outcome: 'success' };
     case 'threw':
-      return { outcome: isTerminal(ending.error) ? 'terminal' : 'error', error: messageOf(ending.error), ...(ending.error instanceof ConnectionError && { unreachable: true }) };
+      return {
+        outcome: isTerminal(ending.error) ? 'terminal' : 'error',
+        error: messageOf(ending.error),
+        ...(ending.error instanceof ConnectionError && { unreachable: true }),
+      };
     case 'overran':
       return { outcome: 'error', error: new DeadlineError().message, overran: true };
   }

@@ -128,7 +128,9 @@ export function upgradeScenarios() {
     ];
     const [old] = release('settings-1', false);
     await app.install(release('settings-1', false));
-    expect(await app.install(release('settings-2', true))).toContain('stay until the new ones have rolled out');
+    expect(await app.install(release('settings-2', true))).toContain(
+      'stay until the new ones have rolled out',
+    );
     expect(await exists(old)).toBe(true);
     await app.install(release('settings-2', false));
     expect(await exists(old)).toBe(false);
