@@ -11,6 +11,7 @@ import { burst } from './measures/burst.ts';
 import { coldStart } from './measures/cold-start.ts';
 import { converge, scale } from './measures/converge.ts';
 import { cost } from './measures/cost.ts';
+import { fleet } from './measures/fleet.ts';
 import { flood } from './measures/flood.ts';
 import { latency } from './measures/latency.ts';
 import { manifest } from './measures/manifest.ts';
@@ -29,6 +30,8 @@ const MEASURES: Record<string, Measure> = {
   scale,
   memory,
 };
+/** `fleet` has a runtime of its own. */
+const NAMES = [...Object.keys(MEASURES), 'fleet'];
 
 const HELP = `Usage: npm run bench -- [--json] [--quick] [--only NAME,...] [--rounds N] [--manifest FILE]
 
@@ -36,7 +39,7 @@ Measures Outboard beside controller-runtime and kubectl, on a real API server. N
 
   --json           print an array of {measure, value, target, min, max, notes}; lower is better
   --quick          one round at a twentieth of the size: it checks the benchmark, not the targets
-  --only NAME,...  some of: ${Object.keys(MEASURES).join(', ')}
+  --only NAME,...  some of: ${NAMES.join(', ')}
   --rounds N       how often each pair runs (default: 3)
   --manifest FILE  Argo CD's manifests/install.yaml`;
 
@@ -52,8 +55,8 @@ async function main(): Promise<void> {
     },
   });
   if (flags.help) return console.log(HELP);
-  const names = flags.only?.split(',') ?? Object.keys(MEASURES);
-  const unknown = names.find((name) => !Object.hasOwn(MEASURES, name));
+  const names = flags.only?.split(',') ?? NAMES;
+  const unknown = names.find((name) => !NAMES.includes(name));
   if (unknown !== undefined) throw new Error(`there is no measure "${unknown}"; see --help`);
   if (flags.manifest && !existsSync(flags.manifest)) throw new Error(`${flags.manifest} does not exist`);
   if (process.platform !== 'linux') throw new Error('the benchmark reads /proc, so it needs Linux');
@@ -78,6 +81,10 @@ async function main(): Promise<void> {
       } finally {
         await rig.stop();
       }
+    }
+    if (names.includes('fleet')) {
+      console.error(`fleet (at ${Math.round(process.uptime())} s)`);
+      figures.push(...(await fleet(plan)));
     }
   } finally {
     // A failure late in a long run should not cost the figures before it.
