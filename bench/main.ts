@@ -7,6 +7,7 @@ import { messageOf } from '../lib/kube/errors.ts';
 import { upstreamPath } from '../test/support/upstream.ts';
 import { type Figure, formatReport } from './figure.ts';
 import type { Measure, Plan } from './measure.ts';
+import { admission } from './measures/admission.ts';
 import { burst } from './measures/burst.ts';
 import { coldStart } from './measures/cold-start.ts';
 import { converge, scale } from './measures/converge.ts';
@@ -22,6 +23,7 @@ import { Rig } from './rig.ts';
 const MEASURES: Record<string, Measure> = {
   'cold-start': coldStart,
   manifest,
+  admission,
   converge,
   latency,
   burst,

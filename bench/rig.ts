@@ -33,7 +33,9 @@ export class Rig extends LocalRuntime {
       directory,
       projectDirectory: directory,
       context: {
-        'outboard:controllers': [controller === 'widget' ? own('./widget-controller.ts') : controller],
+        'outboard:controllers': [
+          controller === 'manifest' ? controller : own(`./${controller}-controller.ts`),
+        ],
       },
       forwarderEnvironment: {
         // Heartbeats belong to the idle cost, not to the calls of a reconcile.
