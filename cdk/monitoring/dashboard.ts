@@ -15,6 +15,7 @@ import type { Construct } from 'constructs';
 import type { ControllerFunction } from '../compute/controller-function.ts';
 import { troubledClusters } from './forwarders.ts';
 import { type ControllerMetric, controllerMetric, heartbeats, OUTCOMES, PERIOD, totalOf } from './metrics.ts';
+import { saveStoryQuery } from './story-query.ts';
 
 export interface DashboardContent {
   controllers: readonly ControllerFunction[];
@@ -32,6 +33,7 @@ export function createDashboard(
   scope: Construct,
   { controllers, clusters, alarms }: DashboardContent,
 ): Dashboard {
+  saveStoryQuery(scope, controllers);
   const shown = alarms.slice(0, MAX_ALARMS_IN_WIDGET);
   const height = 1 + Math.ceil(shown.length / ALARMS_PER_LINE);
   return new Dashboard(scope, 'Dashboard', {

@@ -3,6 +3,7 @@ import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { DynamoKeyTable } from '../aws/dynamo-key-table.ts';
 import { SqsQueue } from '../aws/sqs-queue.ts';
 import type { AnyKind } from '../controller/controller.ts';
+import type { Origin } from '../formats/cause.ts';
 import type { Description } from '../formats/description.ts';
 import type { KeyItem } from '../formats/key-item.ts';
 import type { Key } from '../formats/message.ts';
@@ -27,12 +28,17 @@ export class KeyRemote {
     this.#table = new DynamoKeyTable(new DynamoDBClient(deployment.aws), deployment.tableName, controller);
   }
 
-  wake(key: Key): Promise<void> {
-    return this.#queue.sendEvents([key]);
+  read(key: Key): Promise<KeyItem> {
+    return this.#table.read(key);
+  }
+
+  wake(key: Key & Origin): Promise<void> {
+    const event: Key & Origin = { ...key, source: 'command' };
+    return this.#queue.sendEvents([event]);
   }
 
   /** Wakes the key and returns its item after a new run, or undefined if none ended in time. */
-  async run(key: Key, seconds: number): Promise<KeyItem | undefined> {
+  async run(key: Key & Origin, seconds: number): Promise<KeyItem | undefined> {
     const { run } = await this.#table.read(key);
     await this.wake(key);
     const afterRun = async (): Promise<KeyItem | false> => {

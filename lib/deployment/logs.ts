@@ -8,6 +8,7 @@ export interface LogQuery {
   group: string;
   /** Epoch milliseconds. */
   from: number;
+  to?: number;
   /** Qualified names. */
   keys?: string[];
   cluster?: string;
@@ -35,7 +36,7 @@ export async function* readLogs(deployment: Deployment, query: LogQuery): AsyncG
     const nextStart = Math.max(query.from, polledAt - OVERLAP_MS);
     for await (const page of paginateFilterLogEvents(
       { client },
-      { logGroupName, startTime, filterPattern },
+      { logGroupName, startTime, endTime: query.to, filterPattern },
     )) {
       for (const { eventId = '', timestamp = 0, message = '' } of page.events ?? []) {
         if (signal?.aborted) return;
@@ -70,7 +71,17 @@ function parseLine(text: string, timestamp: number): LogLine | undefined {
   return { ...time, message: text.trimEnd() };
 }
 
-const ONLY_IN_JSON = new Set(['service', 'requestId', 'sampling_rate', 'xray_trace_id', 'kind', 'stack']);
+const ONLY_IN_JSON = new Set([
+  'service',
+  'requestId',
+  'sampling_rate',
+  'xray_trace_id',
+  'kind',
+  'stack',
+  'causes',
+  'moreCauses',
+  'changes',
+]);
 
 export function formatLogLine({
   timestamp,

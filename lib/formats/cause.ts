@@ -47,6 +47,8 @@ export interface Origin {
   more?: true;
   /** Who sent an event, if not the forwarder. */
   source?: 'webhook' | 'command';
+  /** The run is to log each of its requests, and its debug lines. */
+  trace?: true;
 }
 
 export const MAX_CAUSES = 8;
@@ -69,7 +71,12 @@ export function mergeOrigins(origins: readonly Origin[]): Origin {
     }
   }
   const source = origins.find((origin) => origin.source)?.source;
-  return { ...(causes.length > 0 && { causes, ...(more && { more }) }), ...(source && { source }) };
+  const trace = origins.some((origin) => origin.trace);
+  return {
+    ...(causes.length > 0 && { causes, ...(more && { more }) }),
+    ...(source && { source }),
+    ...(trace && { trace }),
+  };
 }
 
 function isSame(a: Cause, b: Cause): boolean {

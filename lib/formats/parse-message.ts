@@ -35,6 +35,7 @@ const origin = {
   causes: z.array(cause).optional().catch(undefined),
   more: z.literal(true).optional().catch(true),
   source: z.enum(['webhook', 'command']).optional().catch(undefined),
+  trace: z.literal(true).optional().catch(undefined),
 };
 const message = z.discriminatedUnion('type', [
   z.object({ type: z.literal('event'), ...key, ...origin, ifRanSince: count.optional() }),

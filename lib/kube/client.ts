@@ -1,5 +1,5 @@
 import type { Cache } from './cache.ts';
-import type { ApiRequest, Connection } from './connection.ts';
+import type { ApiRequest, Connection, ResponseHead } from './connection.ts';
 import { Discovery } from './discovery.ts';
 import { hasStatus, isNotFound, withoutValues } from './errors.ts';
 import { parseJson, stringifyAsGo } from './json.ts';
@@ -27,6 +27,8 @@ export interface ClientOptions {
   cache?: Cache;
   /** Called after each write that the server accepted. */
   onWrite?: (write: Write) => void;
+  /** Called after each read or write that the server accepted. */
+  onReply?: (reply: Reply) => void;
   /** Called with each warning of the server, such as an unknown field or a deprecated version. */
   onWarning?: (warning: string) => void;
   /** The identity is a controller's own, so an RBAC refusal says which rule to declare. */
@@ -41,6 +43,14 @@ export interface Write {
   manager: string;
   /** It is proven that this write made the version in `result`. One that changes nothing returns another's version. */
   changed: boolean;
+}
+
+export interface Reply extends Partial<ResponseHead>, Pick<ApiRequest, 'method' | 'contentType' | 'body'> {
+  kind: Kind<KubeObject, unknown>;
+  address: Address;
+  query?: Query;
+  durationMs: number;
+  result: unknown;
 }
 
 export interface ListOptions {
@@ -269,9 +279,18 @@ export class Client {
 
   async #call<T>(kind: AnyKind, address: Address, { query, ...call }: Call): Promise<T> {
     const path = resourcePath(kind, address, query);
-    const { signal, onWarning, namesMissingRules } = this.#options;
+    const { signal, onWarning, onReply, namesMissingRules } = this.#options;
+    const began = Date.now();
+    let head: ResponseHead | undefined;
+    const onResponse = (latest: ResponseHead): void => {
+      head = latest;
+    };
     try {
-      return parseJson<T>(await this.connection.send({ ...call, path, signal, onWarning }));
+      const result = parseJson<T>(
+        await this.connection.send({ ...call, path, signal, onWarning, onResponse }),
+      );
+      onReply?.({ ...call, ...head, kind, address, query, durationMs: Date.now() - began, result });
+      return result;
     } catch (error) {
       if (hasStatus(error, 404) && !isNotFound(error)) {
         await this.#discovery.forget(kind.apiVersion);

@@ -31,6 +31,14 @@ export interface ApiRequest {
   /** It may be sent again when nobody knows whether it took effect. @default true for a GET */
   idempotent?: boolean;
   onWarning?: (warning: string) => void;
+  /** Called with the head of each response, also of one that is retried. */
+  onResponse?: (head: ResponseHead) => void;
+}
+
+export interface ResponseHead {
+  status: number;
+  /** The `Date` header. */
+  date?: string;
 }
 
 const MAX_SOCKETS = 32;
@@ -104,13 +112,14 @@ export class Connection {
   }
 
   async #respond(call: ApiRequest, agent: Agent): Promise<IncomingMessage> {
-    const { signal, onWarning } = call;
+    const { signal, onWarning, onResponse } = call;
     const target = `${call.method} ${call.path.split('?')[0]}`;
     for (let attempt = 1; ; attempt++) {
       await this.#outwaitRefusal(target, signal);
       const response = await this.#open(call, agent);
       if (onWarning) for (const warning of warningsOf(response)) onWarning(warning);
       const status = response.statusCode ?? 0;
+      onResponse?.({ status, date: response.headers.date });
       if (status >= 200 && status < 300) return response;
 
       const error = errorFromResponse(status, await this.#readBody(response, signal));

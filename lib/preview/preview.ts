@@ -1,5 +1,6 @@
 import type { AnyKind, Controller } from '../controller/controller.ts';
 import type { Key } from '../formats/message.ts';
+import type { ClusterInfo } from '../formats/placement.ts';
 import type { Cache } from '../kube/cache.ts';
 import { Client } from '../kube/client.ts';
 import { Connection } from '../kube/connection.ts';
@@ -22,6 +23,8 @@ export interface PreviewOptions {
   cluster: string;
   /** Connects to that cluster, or to another that the controller asks for. */
   connect(cluster: string): Promise<Connection>;
+  /** Called only if the controller asks for the deployment's clusters. */
+  listClusters(): Promise<ClusterInfo[]>;
 }
 
 /** What one run of one key would do. It holds no Secret's value. */
@@ -110,7 +113,7 @@ export class Preview {
         roster: {
           hub: key.cluster,
           find: async (id) => ({ id, labels: {} }),
-          list: () => Promise.reject(new Error("a preview does not know the deployment's clusters")),
+          list: this.#options.listClusters,
           isPaused: async () => false,
         },
         home: async (cluster) => viewOf(await this.#server(cluster), cluster),

@@ -14,6 +14,7 @@ import { openPage } from '../support/browser.ts';
 import { OUTBOARD, ROOT } from '../support/run.ts';
 import { useRuntime } from '../support/runtime.ts';
 import { until } from '../support/until.ts';
+import { story } from './operations/story.ts';
 
 const runtime = useRuntime({
   controllers: [
@@ -215,6 +216,8 @@ describe.concurrent('an operator', () => {
   });
 });
 
+describe("a key's story", () => story(runtime));
+
 test('a paused controller runs nothing, and loses no change made meanwhile', async () => {
   const key = await createProbe({ text: 'before' });
   expect(await outboard('pause', 'probe')).toContain('is now paused');
@@ -229,6 +232,7 @@ test('a paused controller runs nothing, and loses no change made meanwhile', asy
   const { code, stdout } = await runtime.outboard('doctor', '--controller', 'probe');
   expect([code, stdout]).toEqual([1, expect.stringContaining('run "outboard resume probe"')]);
   expect(await outboard('status', 'probe')).toContain('probe is paused');
+  expect(await outboard('why', 'probe', idOf(key))).toContain('But probe is paused');
   expect(await textOf(key)).toBe('before');
 
   backlog.enabled = true;
@@ -254,7 +258,7 @@ describe('the dashboard', () => {
       ({ properties }) => properties.title ?? [],
     );
     expect((await page.locator('h3').allTextContents()).sort()).toEqual(
-      [...titles, 'Dead letters to replay'].sort(),
+      [...titles, 'Dead letters to replay', 'Keys that ran last'].sort(),
     );
     expect(await page.locator('.undrawn').allTextContents()).toEqual([]);
 

@@ -285,12 +285,13 @@ test('nothing that a controller can reach writes: not another client, the bare c
   const writer = defineController({
     name: 'writer',
     for: Recipe,
-    async reconcile(_recipe, { client, connect, event, dryRun }) {
+    async reconcile(_recipe, { client, clusters, connect, event, dryRun }) {
       expect(dryRun).toBe(true);
       await event('Warning', 'Tried', 'it');
       const elsewhere = cluster.kubeconfig.replace(/https:[/\d.:]+/, '$&/');
       expect(new Connection(parseKubeconfig(elsewhere, 'it')).id).not.toBe(client.connection.id);
       await connect(elsewhere, 'the edge').create(ConfigMap, { metadata: at('remote') });
+      await (await clusters.client('other')).create(ConfigMap, { metadata: at('other') });
       await client.connection.send({ method: 'DELETE', path: `${path}/precious`, body: '{}' });
       (
         await client.connection.stream({ method: 'POST', path, body: '{"metadata":{"name":"streamed"}}' })
@@ -301,7 +302,7 @@ test('nothing that a controller can reach writes: not another client, the bare c
   const run = await previewOf(writer, Recipe, at('r'));
   expect(run).toMatchObject({
     error: 'the end',
-    changes: [{ verb: 'delete' }, { name: 'remote', cluster: 'the edge' }],
+    changes: [{ name: 'other' }, { verb: 'delete' }, { name: 'remote', cluster: 'the edge' }],
   });
   expect((await cluster.client.list(ConfigMap, { namespace })).map(({ metadata }) => metadata.name)).toEqual([
     'precious',

@@ -1,14 +1,13 @@
 import { Deployment } from '../../deployment/deployment.ts';
 import { formatLogLine, readLogs } from '../../deployment/logs.ts';
-import { defineCommand, STACK_FLAG, UsageError } from '../shell/command.ts';
+import { defineCommand, STACK_FLAG } from '../shell/command.ts';
 import { interruption } from '../shell/interruption.ts';
 import { parseKeyOperand, spellingsOf } from '../shell/key-operand.ts';
 import { printJson } from '../shell/output.ts';
-
-const UNIT_MS: Record<string, number> = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+import { timeFlag } from '../shell/time-flag.ts';
 
 export default defineCommand({
-  summary: "Print a controller's log, or one key's story",
+  summary: "Print a controller's log, or one key's lines",
   operands: ['CONTROLLER', '[KEY]'],
   flags: {
     follow: { type: 'boolean', short: 'f', help: 'keep printing new lines' },
@@ -19,14 +18,13 @@ export default defineCommand({
   },
   async run([controller = '', key], flags) {
     const { follow, since = '1h', cluster, json } = flags;
-    const [, amount, unit = ''] = /^(\d{1,6})([smhd])$/.exec(since) ?? [];
-    if (!amount) throw new UsageError(`--since takes an age such as 90s, 10m, 3h or 2d, not "${since}"`);
+    const from = timeFlag('since', since);
     const keys = key === undefined ? undefined : spellingsOf(parseKeyOperand(key));
     const deployment = await Deployment.fromFlags(flags);
 
     const lines = readLogs(deployment, {
       group: deployment.controller(controller).logGroup,
-      from: Math.max(0, Date.now() - Number(amount) * (UNIT_MS[unit] ?? 0)),
+      from,
       keys,
       cluster,
       followUntil: follow ? interruption() : undefined,

@@ -2,8 +2,10 @@ import { Console } from 'node:console';
 import { writeFile } from 'node:fs/promises';
 import pLimit from 'p-limit';
 import { clusterIdOf } from '../../deployment/cluster-id.ts';
+import { Deployment } from '../../deployment/deployment.ts';
 import { connectAsUser } from '../../deployment/user-cluster.ts';
 import type { Key } from '../../formats/message.ts';
+import type { ClusterInfo } from '../../formats/placement.ts';
 import { Progress, progressBar } from '../../io/progress.ts';
 import { printable } from '../../io/text.ts';
 import { Client } from '../../kube/client.ts';
@@ -20,7 +22,14 @@ import {
   refusalOf,
   totalsOf,
 } from '../../preview/index.ts';
-import { defineCommand, type FlagValues, JSON_FLAG, UsageError, wholeNumber } from '../shell/command.ts';
+import {
+  defineCommand,
+  type FlagValues,
+  JSON_FLAG,
+  STACK_FLAG,
+  UsageError,
+  wholeNumber,
+} from '../shell/command.ts';
 import { parseKeyOperand, spellingsOf } from '../shell/key-operand.ts';
 import { printJson } from '../shell/output.ts';
 
@@ -32,6 +41,7 @@ const FLAGS = {
   sample: { type: 'string', value: 'N', help: "only N of each controller's objects, evenly spread" },
   save: { type: 'string', value: 'FILE', help: "write what --key's run read, as JSON for startTestCluster" },
   ...JSON_FLAG,
+  ...STACK_FLAG,
 } as const;
 
 type Flags = FlagValues<typeof FLAGS>;
@@ -70,6 +80,8 @@ async function previewAll(
   const cluster = flags.cluster ?? (await clusterIdOf(new Client(connection)));
   const connect = async (id: string): ReturnType<typeof connectAsUser> =>
     id === cluster ? connection : connectAsUser(id);
+  let listed: Promise<ClusterInfo[]> | undefined;
+  const listClusters = (): Promise<ClusterInfo[]> => (listed ??= deployedClusters(flags));
   const runs: PreviewedRun[] = [];
   const refused: string[] = [];
 
@@ -80,7 +92,7 @@ async function previewAll(
         refused.push(controller.name);
         return console.error(`Not previewing ${controller.name}: ${refusal}.`);
       }
-      const preview = new Preview({ controller, cluster, connect });
+      const preview = new Preview({ controller, cluster, connect, listClusters });
       for (const name of await driftedSchemas(controller, await preview.client()))
         console.error(
           `CRD ${name} differs from the code's. Dry runs use the cluster's, which drops new fields.`,
@@ -91,6 +103,11 @@ async function previewAll(
   if (refused.length === working.length) throw new Error('none of the controllers can be previewed');
   if (flags.key && runs.length === 0) throw new Error(`no object to reconcile is named ${flags.key}`);
   return { runs, refused };
+}
+
+async function deployedClusters(flags: Flags): Promise<ClusterInfo[]> {
+  const { clusters } = await (await Deployment.fromFlags(flags)).describe();
+  return clusters.map(({ id, labels = {} }) => ({ id, labels }));
 }
 
 /** Checks the flags that choose objects, before anything slow is done. */

@@ -91,7 +91,7 @@ export function verdictOnMissing(missing: AnyKind[], { controllers }: Descriptio
   return warning(detail, 'the controller is idle until the project that defines the kind installs its CRD');
 }
 
-async function accessTo(
+export async function accessTo(
   { aws }: Deployment,
   controller: string,
   cluster: ClusterConfig,

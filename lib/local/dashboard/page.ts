@@ -11,6 +11,7 @@ import { type Html, html } from './html.ts';
 import { runLogQuery } from './log-query.ts';
 import { pointsOf } from './metric-math.ts';
 import { type MetricStore, type Window, windowEnding } from './metric-store.ts';
+import { recentKeys, storyLink, storyRows } from './story.ts';
 
 export interface PageSources {
   stack: LocalStack;
@@ -31,7 +32,8 @@ const POINTS = 30;
 const FULL_WIDTH = 24;
 const MAX_LETTERS = 50;
 
-export function renderPage(sources: PageSources, wantedRange: string): Html {
+export function renderPage(sources: PageSources, query: URLSearchParams): Html {
+  const wantedRange = query.get('range') ?? '';
   const range = RANGES.has(wantedRange) ? wantedRange : '5m';
   const seconds = RANGES.get(range) ?? 0;
   const window = windowEnding(Date.now(), seconds * 1000, POINTS);
@@ -44,7 +46,10 @@ export function renderPage(sources: PageSources, wantedRange: string): Html {
     widgets.filter(({ type }) => type !== 'log'),
   ];
   const overviewEnd = rest.findIndex(({ type }, index) => index > 0 && type === 'text');
-  const cards = rest.map(draw).toSpliced(overviewEnd, 0, ...queries.map(draw), deadLetters(sources.letters));
+  const recent = card('Keys that ran last', FULL_WIDTH, table(recentKeys(sources.logs), 'None yet.'));
+  const cards = rest
+    .map(draw)
+    .toSpliced(overviewEnd, 0, ...queries.map(draw), deadLetters(sources.letters), recent);
   const links = [...RANGES.keys()].map(
     (each) => html`<a href="?range=${each}" aria-current="${`${each === range}`}">${each}</a>`,
   );
@@ -64,9 +69,15 @@ export function renderPage(sources: PageSources, wantedRange: string): Html {
     <output id="state">live</output>
     <nav aria-label="Time range">${links}</nav>
   </header>
-  <main>${cards}</main>
+  <main>${query.has('key') ? story(sources, query) : cards}</main>
 </body>
 </html>`;
+}
+
+function story({ logs }: PageSources, query: URLSearchParams): Html {
+  const title = `Why ${query.get('controller')} ran ${query.get('key')} in cluster ${query.get('cluster')}`;
+  const hint = html`<p class="hint"><code>outboard why</code> also says what comes next. <a href="/">Back to the overview</a></p>`;
+  return card(title, FULL_WIDTH, html`${table(storyRows(logs, query), 'No runs are in the log.')}${hint}`);
 }
 
 function drawWidget(widget: Widget, sources: PageSources, window: Window): Html {
@@ -131,7 +142,11 @@ function deadLetters(letters: Letter[]): Html {
 function table(rows: Record<string, unknown>[], whenEmpty: string): Html {
   if (!rows[0]) return html`<p class="hint">${whenEmpty}</p>`;
   const headings = Object.keys(rows[0]).map((name) => html`<th>${name.replace(/[A-Z]/g, ' $&')}</th>`);
-  const body = rows.map((row) => html`<tr>${Object.values(row).map((cell) => html`<td>${cell}</td>`)}</tr>`);
+  const cellsOf = (row: Record<string, unknown>): Html[] =>
+    Object.entries(row).map(
+      ([name, cell]) => html`<td>${name === 'key' && cell ? storyLink(row) : cell}</td>`,
+    );
+  const body = rows.map((row) => html`<tr>${cellsOf(row)}</tr>`);
   return html`<div class="scroll"><table><thead><tr>${headings}</tr></thead><tbody>${body}</tbody></table></div>`;
 }
 

@@ -98,7 +98,7 @@ export class LocalDashboard {
     return {
       status: 200,
       type: 'text/html',
-      body: renderPage(sources, searchParams.get('range') ?? '').text,
+      body: renderPage(sources, searchParams).text,
     };
   }
 

@@ -4,7 +4,8 @@ import { watchesOf } from '../../controller/references.ts';
 import { type Result, requeueAfter, TerminalError } from '../../controller/result.ts';
 import type { Key } from '../../formats/message.ts';
 import { runsIn } from '../../formats/placement.ts';
-import { Client, type ClientOptions } from '../../kube/client.ts';
+import type { Client } from '../../kube/client.ts';
+import type { Connection } from '../../kube/connection.ts';
 import { groupKind } from '../../kube/objects.ts';
 import { matchesSelector } from '../../kube/selectors.ts';
 import type { ClusterDirectory } from './connections.ts';
@@ -48,7 +49,10 @@ export async function whileServed(
 }
 
 /** What a run knows as `context.clusters`. */
-export function clustersOf(directory: ClusterDirectory, clientOptions: ClientOptions): Clusters {
+export function clustersOf(
+  directory: ClusterDirectory,
+  clientFor: (connection: Connection, id: string) => Client,
+): Clusters {
   const { roster } = directory;
   return {
     hub: roster.hub,
@@ -60,7 +64,7 @@ export function clustersOf(directory: ClusterDirectory, clientOptions: ClientOpt
       if (typeof (await roster.find(id)) !== 'object')
         throw new Error(`cluster "${id}" is not part of this deployment`);
       if (await roster.isPaused(id)) throw new Error(`the controller is paused in cluster "${id}"`);
-      return new Client(await directory.home(id), clientOptions);
+      return clientFor(await directory.home(id), id);
     },
   };
 }

@@ -11,3 +11,8 @@ export function logThrough(write: (level: keyof Log, message: string, fields: Lo
 export function withFields(log: Log, shared: LogFields): Log {
   return logThrough((level, message, fields) => log[level](message, { ...shared, ...fields }));
 }
+
+/** Raises debug lines to a level that is printed, for one run that is being traced. */
+export function withDebugShown(log: Log): Log {
+  return { ...log, debug: (message, fields) => log.info(message, { ...fields, debug: true }) };
+}

@@ -8,6 +8,7 @@ import type { Origin } from '../../formats/cause.ts';
 import { CLUSTER_ID, isKeyName, isKeyNamespace, type Key, keyId } from '../../formats/message.ts';
 import type { Cache } from '../../kube/cache.ts';
 import { Client, type Write } from '../../kube/client.ts';
+import type { Connection } from '../../kube/connection.ts';
 import { ConnectionError, messageOf } from '../../kube/errors.ts';
 import { groupKind, type KubeObject, qualifiedName } from '../../kube/objects.ts';
 import type { ClusterDirectory } from '../clusters/connections.ts';
@@ -16,9 +17,11 @@ import { traceOf } from '../scheduling/hot-loop.ts';
 import type { Run } from '../scheduling/scheduler.ts';
 import type { RunResult } from '../scheduling/settlement.ts';
 import { type Bounded, DeadlineError, runBounded } from './deadline.ts';
-import { withFields } from './log.ts';
+import { INSTEAD_MESSAGES, insteadOfReconcile, Journal } from './journal.ts';
+import { withDebugShown, withFields } from './log.ts';
 import { METRICS, type Meter } from './metrics.ts';
 import { catchingRejections } from './rejections.ts';
+import { TracingConnection } from './tracing-connection.ts';
 
 export interface RunnerOptions {
   controller: Controller;
@@ -35,7 +38,9 @@ export interface RunnerOptions {
 interface Observed {
   object?: KubeObject;
   gone: boolean;
+  wasServed?: boolean;
   writes: Write[];
+  journal: Journal;
   history: RunHistory;
 }
 
@@ -59,10 +64,11 @@ export class Runner {
   async run(run: Run, remainingMs: number): Promise<RunResult> {
     const { controller, meter } = this.#options;
     const { key, trigger } = run;
-    const log = withFields(this.#options.log, {
+    const log = withFields(run.origin?.trace ? withDebugShown(this.#options.log) : this.#options.log, {
       cluster: key.cluster,
       kind: key.kind,
       key: qualifiedName(key),
+      ...(key.watched && { watched: true }),
       run: run.number,
       trigger: trigger.message.type,
     });
@@ -70,7 +76,8 @@ export class Runner {
     const graceMs = controller.settings.graceSeconds * 1000;
     const abortAfterMs = remainingMs - graceMs;
     const history: RunHistory = { number: run.number, memo: run.memo };
-    const observed: Observed = { gone: key.watched ?? false, writes: [], history };
+    const journal = new Journal(run);
+    const observed: Observed = { gone: key.watched ?? false, writes: [], journal, history };
 
     const [bounded, rejection] = await catchingRejections(log, () =>
       runBounded(abortAfterMs, remainingMs - Math.min(SETTLING_MS, graceMs / 2), async (signal) =>
@@ -86,13 +93,14 @@ export class Runner {
     meter.count(METRICS[result.outcome]);
     meter.time(METRICS.duration, durationMs);
     if (trigger.message.type === 'event') meter.time(METRICS.lag, Math.max(0, began - trigger.sentAt));
-    const summary = { ...result, durationMs, writes: observed.writes.length };
+    const summary = { ...result, durationMs, writes: observed.writes.length, ...journal.fields() };
     if ('error' in result) {
       const stack =
         ending.status === 'threw' && ending.error instanceof Error ? ending.error.stack : undefined;
       log.error('reconcile failed', { ...summary, failures: run.failures + 1, stack });
     } else {
-      log.info('reconciled', summary);
+      const instead = insteadOfReconcile(controller, key, observed);
+      log.info(instead ? INSTEAD_MESSAGES[instead] : 'reconciled', { ...summary, instead });
     }
     return {
       ...result,
@@ -109,6 +117,7 @@ export class Runner {
   ): Promise<Result> {
     const { controller, clusters } = this.#options;
     const result = await whileServed(controller, clusters.roster, run.key, async (watches) => {
+      observed.wasServed = true;
       const context = await this.#context(run, base, observed);
       return run.key.watched
         ? this.#mapWatched(run, watches, context)
@@ -121,7 +130,7 @@ export class Runner {
   async #context(
     run: Run,
     base: Pick<RunContext, 'log' | 'signal' | 'deadline'>,
-    { writes }: Observed,
+    { writes, journal }: Observed,
   ): Promise<RunContext> {
     const { controller, clusters, cache, meter, now = Date.now, dryRun = false } = this.#options;
     const { cluster } = run.key;
@@ -132,17 +141,23 @@ export class Runner {
       onWrite: (write: Write): void => void writes.push(write),
       onWarning: (warning: string): void => base.log.warn('the API server warns', { warning }),
     };
-    const client = new Client(await clusters.home(cluster), { ...clientOptions, namesMissingRules: true });
+    const clientFor = (connection: Connection, where: string, namesMissingRules = false): Client =>
+      new Client(run.origin?.trace ? new TracingConnection(connection, base.log) : connection, {
+        ...clientOptions,
+        namesMissingRules,
+        onReply: (reply) => journal.note(reply, where === cluster ? undefined : where),
+      });
+    const client = clientFor(await clusters.home(cluster), cluster, true);
     return {
       ...base,
       ...{ dryRun },
       cluster,
       client,
-      clusters: clustersOf(clusters, clientOptions),
+      clusters: clustersOf(clusters, clientFor),
       cache,
       now,
       failures: run.failures,
-      connect: (kubeconfig, source) => new Client(clusters.remote(kubeconfig, source), clientOptions),
+      connect: (kubeconfig, source) => clientFor(clusters.remote(kubeconfig, source), source),
       watchKinds: (kinds) => registerKinds(client, controller.name, kinds),
       count: (metric, amount) => meter.count(metric, amount),
     };

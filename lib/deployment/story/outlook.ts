@@ -1,0 +1,114 @@
+import type { Description } from '../../formats/description.ts';
+import { type HeartbeatItem, troublesOf } from '../../formats/heartbeat-item.ts';
+import type { KeyItem } from '../../formats/key-item.ts';
+import type { Key } from '../../formats/message.ts';
+import type { Route } from '../../formats/routes.ts';
+import { counted, formatAge } from '../../io/text.ts';
+import { Client } from '../../kube/client.ts';
+import { Connection } from '../../kube/connection.ts';
+import { messageOf } from '../../kube/errors.ts';
+import { groupKind } from '../../kube/objects.ts';
+import { parseSelector } from '../../kube/parse-selector.ts';
+import { matchesSelector } from '../../kube/selectors.ts';
+import { isHotLoop } from '../../runtime/scheduling/hot-loop.ts';
+import type { Deployment } from '../deployment.ts';
+import { accessTo } from '../doctor/cluster-checks.ts';
+import { readHeartbeats } from '../fleet/heartbeats.ts';
+import { pausesOf } from '../fleet/pause.ts';
+import { KeyRemote } from '../key-remote.ts';
+import { mappingState, PARTLY_PAUSED } from '../mapping.ts';
+
+/** What comes next for a key, and whatever holds it back. */
+export interface Outlook {
+  next: string;
+  obstacles: string[];
+}
+
+const CLUSTER_LIMIT_MS = 5_000;
+
+/** Each source is asked separately, so that a missing permission costs one answer and is itself reported. */
+export async function outlookOf(
+  deployment: Deployment,
+  description: Description,
+  controller: string,
+  key: Key,
+): Promise<Outlook> {
+  const routes = description.controllers.find(({ name }) => name === controller)?.routes ?? [];
+  const checks: Record<string, () => Promise<string[]>> = {
+    'it is paused': async () =>
+      ['Disabled', PARTLY_PAUSED].includes(await mappingState(deployment, controller))
+        ? [`${controller} is paused; "outboard resume ${controller}" continues it`]
+        : [],
+    'it is paused in this cluster': async () =>
+      (await pausesOf(deployment, controller).list()).includes(key.cluster)
+        ? [
+            `${controller} is paused in ${key.cluster}; "outboard resume ${controller} --cluster ${key.cluster}" continues it`,
+          ]
+        : [],
+    'its cluster is heard': async () =>
+      watchObstacles(
+        (await readHeartbeats(deployment, [key.cluster])).get(key.cluster),
+        key,
+        routes,
+        Date.now(),
+      ),
+    'it is selected': () => selectorObstacles(deployment, description, controller, key, routes),
+  };
+  const [item, ...obstacles] = await Promise.all([
+    new KeyRemote(deployment, controller).read(key),
+    ...Object.entries(checks).map(([question, check]) =>
+      check().catch((error) => [`cannot tell whether ${question}: ${messageOf(error)}`]),
+    ),
+  ]);
+  return { next: nextOf(item, Date.now()), obstacles: obstacles.flat() };
+}
+
+export function nextOf(item: KeyItem, now: number): string {
+  const { run, completed, leaseEnd, nextRunAt, failures } = item;
+  const when = (time: number): string =>
+    time > now ? `in ${formatAge(time - now + 999)}` : `due since ${formatAge(now - time)} ago`;
+  if (run > completed && leaseEnd > now)
+    return `run ${run} began ${formatAge(now - item.leasedAt)} ago, and holds the key`;
+  if (run > completed)
+    return `run ${run} never ended; the key runs when its message returns, or at the next change`;
+  if (isHotLoop(item) && leaseEnd > now)
+    return `slowed, as it keeps waking itself; it may run again ${when(leaseEnd)}`;
+  if (failures > 0 && nextRunAt > 0)
+    return `backing off after ${counted(failures, 'failure')}; a retry ${when(nextRunAt)}`;
+  if (failures > 0) return 'no retry after a terminal error; it waits for a change or a replay';
+  if (nextRunAt > 0) return `its timer, ${when(nextRunAt)}`;
+  return run === 0 ? 'it has never run' : 'it waits for a change';
+}
+
+export function watchObstacles(
+  beat: HeartbeatItem | undefined,
+  key: Key,
+  routes: readonly Route[],
+  now: number,
+): string[] {
+  if (!beat) return [`cluster ${key.cluster} is silent: no heartbeat has ever arrived`];
+  if (troublesOf(beat, undefined, now).includes('silent'))
+    return [`cluster ${key.cluster} is silent: its last heartbeat was ${formatAge(now - beat.sentAt)} ago`];
+  return beat.unwatched
+    .filter((kind) => routes.some((route) => groupKind(route.kind) === kind))
+    .map((kind) => `${kind} is not being watched in cluster ${key.cluster}; see "outboard doctor"`);
+}
+
+/** An object outside the selector sends no event, so only the cluster can tell. */
+async function selectorObstacles(
+  deployment: Deployment,
+  { clusters }: Description,
+  controller: string,
+  { cluster: id, kind: wanted, namespace, name }: Key,
+  routes: readonly Route[],
+): Promise<string[]> {
+  const route = routes.find(({ type, kind }) => type === 'for' && groupKind(kind) === wanted);
+  if (!route?.labelSelector) return [];
+  const cluster = clusters.find((each) => each.id === id);
+  if (!cluster) throw new Error(`the deployment has no cluster ${id}`);
+  const connection = new Connection(await accessTo(deployment, controller, cluster));
+  const client = new Client(connection, { signal: AbortSignal.timeout(CLUSTER_LIMIT_MS) });
+  const object = await client.find(route.kind, { namespace, name }).finally(() => connection.close());
+  const isOutside = object && !matchesSelector(parseSelector(route.labelSelector), object.metadata.labels);
+  return isOutside ? [`it is outside the selector ${route.labelSelector}`] : [];
+}
