@@ -3,7 +3,7 @@ import type { PulumiErrorInfo } from '../../proto/index.ts';
 
 export type AgentErrorCode = keyof typeof status;
 
-/** A failed call of an agent, on either side of the wire. */
+/** A failed call of an agent, on either side of the wire. @internal */
 export class AgentError extends Error {
   override readonly name = 'AgentError';
   /** The name of the gRPC status, such as `UNAUTHENTICATED`. */
@@ -18,7 +18,7 @@ export class AgentError extends Error {
   }
 }
 
-/** Whether this is an `AgentError` with one of these codes. */
+/** Whether this is an `AgentError` with one of these codes. @internal */
 export function hasAgentCode(error: unknown, ...codes: AgentErrorCode[]): error is AgentError {
   return error instanceof AgentError && codes.includes(error.code);
 }
@@ -29,7 +29,7 @@ export function codeName(code: number): AgentErrorCode {
 
 const CONFLICT = { code: 409, reason: 'UpdateConflict' };
 
-/** Recognises a locked stack or a refused token in the CLI's output. */
+/** Recognises a locked stack or a refused token in the CLI's output. @internal */
 export function recogniseFailure(text: string): PulumiErrorInfo | undefined {
   if (text.includes('Conflict: Another update is currently in progress')) {
     return { ...CONFLICT, message: 'Another update is currently in progress' };
@@ -44,7 +44,10 @@ export function recogniseFailure(text: string): PulumiErrorInfo | undefined {
   return undefined;
 }
 
-/** Cuts the middle out of long text. Its start says what failed, and the CLI puts the cause at the end. */
+/**
+ * Cuts the middle out of long text. Its start says what failed, and the CLI puts the cause at the end.
+ * @internal
+ */
 export function abridge(text: string, maxLength: number): string {
   if (text.length <= maxLength) return text.toWellFormed();
   const gap = '\n[…]\n';

@@ -1,6 +1,7 @@
-/** The CLI commands that an Update can run. */
+/** The CLI commands that an Update can run. @internal */
 export const UPDATE_TYPES = ['preview', 'up', 'refresh', 'destroy'] as const;
 
+/** @internal */
 export type UpdateType = (typeof UPDATE_TYPES)[number];
 
 /** The options of all four commands. Each command's request carries only its own. */
@@ -17,7 +18,7 @@ export interface UpdateOptions {
   remove?: boolean;
 }
 
-/** One run of the CLI on one stack. */
+/** One run of the CLI on one stack. @internal */
 export interface UpdateWork {
   type: UpdateType;
   stack: string;

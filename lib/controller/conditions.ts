@@ -56,7 +56,7 @@ export function timestamp(date: Date = new Date()): string {
   return `${date.toISOString().slice(0, 19)}Z`;
 }
 
-/** Cuts text to at most `maxBytes` of UTF-8, marking the cut. */
+/** Cuts text to at most `maxBytes` of UTF-8, marking the cut. @internal */
 export function truncate(text: string, maxBytes: number): string {
   if (Buffer.byteLength(text) <= maxBytes) return text.toWellFormed();
   const head = Buffer.from(text.slice(0, maxBytes)).subarray(0, maxBytes - 3);

@@ -7,7 +7,7 @@ import { secretText } from '../kube/secrets.ts';
 import type { TargetCluster } from './options.ts';
 import type { RunWithoutTarget } from './run.ts';
 
-/** On a Manifest and on the Secret that holds its cluster's kubeconfig. */
+/** On a Manifest and on the Secret that holds its cluster's kubeconfig. @internal */
 export const KYMA_NAME_LABEL = 'operator.kyma-project.io/kyma-name';
 
 /** The target no longer exists, so a deletion has nothing to clean up. Never throw it for a passing failure. */
@@ -21,7 +21,10 @@ const remembered = new LRUCache<string, { cluster: TargetCluster; connection: Co
   ttl: 15 * 60_000,
 });
 
-/** The kubeconfig in the Secret that has the owner's `kyma-name` label, or else that label's value for a name. */
+/**
+ * The kubeconfig in the Secret that has the owner's `kyma-name` label, or else that label's value for a name.
+ * @internal
+ */
 export async function kymaCluster({ metadata }: KubeObject, client: Client): Promise<TargetCluster> {
   const { namespace, labels } = metadata;
   const name = labels?.[KYMA_NAME_LABEL];

@@ -17,7 +17,7 @@ export function parseJson<T = unknown>(text: string): T {
   );
 }
 
-/** A deep copy that keeps exact integers, which `structuredClone` does not. */
+/** A deep copy that keeps exact integers, which `structuredClone` does not. @internal */
 export function cloneJson<T>(value: T): T {
   return parseJson(JSON.stringify(value));
 }
@@ -30,11 +30,12 @@ export function stringifyAsGo(value: unknown): string {
   );
 }
 
+/** @internal */
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** Whether two values would be the same JSON, in any order of keys. */
+/** Whether two values would be the same JSON, in any order of keys. @internal */
 export function sameJson(a: unknown, b: unknown): boolean {
   if (Array.isArray(a) && Array.isArray(b)) {
     return a.length === b.length && a.every((item, index) => sameJson(item, b[index]));

@@ -71,7 +71,10 @@ interface Family {
   slice: typeof ObjectSlice;
 }
 
-/** The kinds that an object may refer to: the namespaced ones if it has a namespace, else their twins. */
+/**
+ * The kinds that an object may refer to: the namespaced ones if it has a namespace, else their twins.
+ * @internal
+ */
 export function familyOf({ namespace }: { namespace?: string }): Family {
   return namespace
     ? { set: ObjectSet, phase: ObjectSetPhase, slice: ObjectSlice }

@@ -8,14 +8,14 @@ import { formatGoValue } from '../go-compat/go-values.ts';
 import { PreflightError } from '../status/errors.ts';
 import { compileRule, RuleTimeoutError } from './cel.ts';
 
-/** Says why an object is not available: nothing, if it is. */
+/** Says why an object is not available: nothing, if it is. @internal */
 export type Prober = (object: Unstructured) => string[];
 
 type Probe = AvailabilityProbe['probes'][number];
 
 const MAX_VALUE_BYTES = 1024;
 
-/** Throws a `PreflightError` that names each probe or selector that is not valid. */
+/** Throws a `PreflightError` that names each probe or selector that is not valid. @internal */
 export function compileProbes(entries: readonly AvailabilityProbe[] = []): Prober {
   const violations: string[] = [];
   const checked = <T>(path: string, compile: () => T): T[] => {

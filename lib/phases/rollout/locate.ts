@@ -44,7 +44,10 @@ export async function servedKind(
   }
 }
 
-/** A violation for each object that is listed again. Two entries for one object would undo each other for ever. */
+/**
+ * A violation for each object that is listed again. Two entries for one object would undo each other for ever.
+ * @internal
+ */
 export function duplicatesIn(phases: readonly Phase[], defaultNamespace: string | undefined): string[] {
   const seen = new Set<string>();
   return phases.flatMap(({ name, objects = [] }) =>

@@ -36,12 +36,12 @@ export function mapConditions(
   });
 }
 
-/** A condition, if it was set for the object's present generation. */
+/** A condition, if it was set for the object's present generation. @internal */
 export function currentCondition(object: WithConditions, type: string): Condition | undefined {
   return currentConditions(object).find((condition) => condition.type === type);
 }
 
-/** The mapped conditions that a phase passes on to its set, or a set to its deployment. */
+/** The mapped conditions that a phase passes on to its set, or a set to its deployment. @internal */
 export function mappedConditionsOf(child: WithConditions): ConditionUpdate[] {
   return currentConditions(child).filter(isMapped);
 }
@@ -55,6 +55,7 @@ function currentConditions({ metadata, status }: WithConditions): Condition[] {
 /**
  * An owner's next conditions. Those that are mapped or `transient` last only while `updates` repeats them,
  * and keep their transition time when it does.
+ * @internal
  */
 export function nextConditions(
   { metadata, status }: WithConditions,
