@@ -104,20 +104,28 @@ export interface TimedEdit {
 
 let editing: { stop: AbortController; edits: Promise<TimedEdit[]> } | undefined;
 
-/** Like `editInTurn`, until `stopEditing`. It resolves when the edits begin. */
+/**
+ * Edits a Widget every `pauseMs` until `stopEditing`, and resolves when the edits begin. Each Widget has an editor of
+ * its own, so that a slow answer does not thin out the samples of a slow spell.
+ */
 export function startEditing({ prefix, widgets, pauseMs, field }: Omit<Edits, 'count'>): Promise<void> {
   const begun = Promise.withResolvers<void>();
   const stop = new AbortController();
   const edits = withStatuses(async (reported) => {
     begun.resolve();
     const timed: TimedEdit[] = [];
-    while (!stop.signal.aborted) {
-      const name = nameOf(prefix, timed.length % widgets);
-      const [at, began] = [Date.now(), performance.now()];
-      await reported(name, await edit(name, field));
-      timed.push({ at, ms: performance.now() - began });
-      await sleep(pauseMs);
-    }
+    const [start, periodMs] = [performance.now(), widgets * pauseMs];
+    const editor = async (index: number): Promise<void> => {
+      const name = nameOf(prefix, index);
+      for (;;) {
+        await sleep(periodMs - ((performance.now() - start + index * pauseMs) % periodMs));
+        if (stop.signal.aborted) return;
+        const [at, began] = [Date.now(), performance.now()];
+        await reported(name, await edit(name, field));
+        timed.push({ at, ms: performance.now() - began });
+      }
+    };
+    await Promise.all(Array.from({ length: widgets }, (_, index) => editor(index)));
     return timed;
   });
   editing = { stop, edits };

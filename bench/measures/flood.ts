@@ -6,7 +6,7 @@ import { describeCpu } from '../usage.ts';
 import { untilSteady } from '../wait.ts';
 
 const EDITED = 20;
-const QUIET_MS = 5_000;
+const QUIET_MS = 10_000;
 
 /** A forwarder restarts and sends every key, while a user goes on editing. It runs once. */
 export const flood: Measure = {
@@ -18,7 +18,7 @@ export const flood: Measure = {
       await outboard.untilIdle();
       await rig.untilQuiet();
 
-      await rig.load('startEditing', { prefix: 'flood', widgets: EDITED, pauseMs: 30, field: 'text' });
+      await rig.load('startEditing', { prefix: 'flood', widgets: EDITED, pauseMs: 100, field: 'text' });
       await sleep(QUIET_MS);
       const stoppedAt = Date.now();
       await rig.forwarder.stop();
