@@ -228,6 +228,21 @@ test('a key that kills its sandbox runs alone from then on, backs off, gets one 
   expect([item.failures, crashState(item, simulation.now)]).toEqual([0, undefined]);
 });
 
+test('a killer that now and then fails before it gets to kill still runs alone', async () => {
+  const simulation = simulate({
+    write(random, die) {
+      if (random < 0.5) die();
+      return [];
+    },
+    result: () => ({ outcome: 'error', error: 'the API server is down' }),
+  });
+  simulation.changeAt(0);
+  await simulation.runUntil(1_200_000);
+  const later = simulation.runs.slice(simulation.runs.findIndex(({ result }) => !result) + 1);
+  expect(later.filter(({ result }) => result).length).toBeGreaterThan(5);
+  expect(later.filter(({ isAlone }) => !isAlone)).toEqual([]);
+});
+
 test('a relist of an owned kind runs only a key that ran while the kind was not watched', async () => {
   const simulation = simulate({});
   const firstRun = simulation.changeAt(0);

@@ -113,8 +113,7 @@ function report(key: Key, handled: Handled, { log, meter }: BatchParts): void {
   const about = { cluster: key.cluster, kind: key.kind, key: qualifiedName(key) };
   if (typeof handled === 'string') {
     meter.count(METRICS[handled]);
-    if (handled === 'isolated')
-      log.warn('the last run of this key never completed, so it will run alone', about);
+    if (handled === 'isolated') log.warn('a run of this key never completed, so it will run alone', about);
     return;
   }
   const { letter, crashed, release } = handled;

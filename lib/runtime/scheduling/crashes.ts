@@ -1,7 +1,7 @@
 import type { KeyItem } from '../../formats/key-item.ts';
 
 // A key that kills its sandbox takes its batch with it, and nothing says which of them it was. So every key whose
-// run never completed is a suspect, and runs in an invocation of its own until one of its runs completes.
+// run never completed is a suspect, and runs in an invocation of its own until one of its runs succeeds.
 
 export const CRASH_ERROR =
   'its sandbox died while it ran alone; look for too little memory, process.exit, an uncaught exception or an endless loop';
@@ -16,9 +16,11 @@ export type CrashStep =
   | 'record-crash';
 
 /** What to do with a key that has just been acquired. */
-export function crashStep({ run, completed, soloRun }: KeyItem, isAlone: boolean): CrashStep {
+export function crashStep({ run, completed, soloRun, failures }: KeyItem, isAlone: boolean): CrashStep {
   if (soloRun > completed) return 'record-crash';
-  if (completed === run - 1) return 'run';
+  // A run that failed may have stopped short of the code that kills.
+  const failedAlone = soloRun === completed && failures > 0;
+  if (completed === run - 1 && !failedAlone) return 'run';
   return isAlone ? 'run-alone' : 'isolate';
 }
 
