@@ -127,20 +127,22 @@ export class ObjectSync {
   }
 
   async #write(placed: Placed, seen: KubeObject | undefined, step: Step, streak?: Streak): Promise<Outcome> {
-    const { desired, digest, host } = placed;
+    const { desired, digest } = placed;
     const { sharing, target } = this.#applying;
     if (seen && step.action === 'replace') {
       this.#run.reporter.announce('Normal', 'Replace', [`replacing ${describeEntry(step)}: ${step.reason}`]);
       const created = await replace(desired, seen.metadata, this.#applying);
       return created ? this.#record(placed, created, streak) : TERMINATING;
     }
+    // Whoever finds a Namespace missing may delete it one day. And the survey takes any 404 for a CRD that is yet to come.
+    const needsProof = isNamespace(step) || desired.hasOwnDefinition;
     return retryingConflicts(async () => {
-      // Whoever finds a Namespace missing may delete it one day, so that is checked at the last moment.
-      const live = seen || isNamespace(step) ? await target.find(desired.kind, desired.entry) : undefined;
+      const live = seen || needsProof ? await target.find(desired.kind, desired.entry) : undefined;
+      const host = seen ? placed.host : live && (await sharing.hostOf(live, { recheck: true }));
       if (live && host) {
         const signed = await sharing.join(desired.kind, live);
         const result = await applyAsGuest(desired, { live: signed, host }, this.#applying);
-        if (typeof result !== 'string') return this.#record(placed, result, streak);
+        if (typeof result !== 'string') return this.#record({ ...placed, host }, result, streak);
         const version = signed.metadata.resourceVersion ?? '';
         const readiness: Readiness = { state: 'progressing' };
         return this.#keep(desired, {

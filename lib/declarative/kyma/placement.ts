@@ -22,11 +22,13 @@ function isAmbiguous({ spec, metadata }: Placed): boolean {
 /** Whether a Manifest's objects go to the cluster of its kyma-name label. It throws if nothing says. */
 export function isRemote(manifest: Placed, setting = process.env[SETTING]): boolean {
   if (!isAmbiguous(manifest)) return Boolean(manifest.spec?.remote);
-  const { annotations, generation, finalizers } = manifest.metadata;
+  const { annotations, generation = 0, deletionTimestamp, finalizers } = manifest.metadata;
   const parsed = findCondition(manifest, RESOURCES.type);
+  // A deletion counts as a generation, though the spec is the same.
+  const specGeneration = deletionTimestamp ? generation - 1 : generation;
   const isInstalledHere =
     parsed?.status === 'True' &&
-    parsed.observedGeneration === generation &&
+    (parsed.observedGeneration ?? 0) >= specGeneration &&
     !finalizers?.includes(LABEL_FINALIZER);
   const meaning = annotations?.[ANNOTATION] ?? (isInstalledHere ? 'local' : setting);
   if (meaning === 'local' || meaning === 'remote') return meaning === 'remote';

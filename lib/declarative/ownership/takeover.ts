@@ -40,10 +40,11 @@ export function takeoverOf(live: KubeObject, fieldManager: string): Takeover | u
   let isChanged = false;
   for (const entry of entries.filter((each) => each !== ours)) {
     const theirs = entry.fieldsV1 ?? {};
-    // A later update owns only what it changed, so a field in common shows who came first.
     const sharesFields = overlap(theirs, ours?.fieldsV1 ?? {});
+    // A later update owns only what it changed, so a field in common shows who came first. An apply owns all it sent.
+    const isLaterApply = entry.operation === 'Apply' && (entry.time ?? '') > (ours?.time ?? '');
     if (entry.subresource || !isOneOff(entry)) rest.push(entry);
-    else if (isInstallerOf(live, entry) && (!ours || sharesFields)) {
+    else if (isInstallerOf(live, entry) && (!ours || (sharesFields && !isLaterApply))) {
       fields = union(fields, theirs);
       from.push(entry.manager ?? '');
       isChanged = true;

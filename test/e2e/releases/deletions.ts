@@ -1,9 +1,20 @@
-import { existingKind, KubeError } from 'outboard';
-import { expect, test, vi } from 'vitest';
-import { Connection } from '../../../lib/kube/connection.ts';
+import { existingKind } from 'outboard';
+import { expect, test } from 'vitest';
 import { until } from '../../support/until.ts';
 import { configMap, namespaceNamed, widgets } from '../manifest/harness.ts';
-import { App, annotated, create, exists, live, Manifest, patch, secret, service, world } from './harness.ts';
+import {
+  App,
+  annotated,
+  create,
+  exists,
+  live,
+  loseReads,
+  Manifest,
+  patch,
+  secret,
+  service,
+  world,
+} from './harness.ts';
 
 const Lease = existingKind({ apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' });
 
@@ -129,19 +140,14 @@ export function deletionScenarios() {
     const app = await App.create();
     const before = await create(namespaceNamed(`${app.namespace}-before`));
     const object = configMap(app.at('a'));
-    const { send } = Connection.prototype;
     let lost: RegExp | undefined = /\/namespaces(\?|\/[^/]*$)/;
-    vi.spyOn(Connection.prototype, 'send').mockImplementation(function (call) {
-      const isLost =
-        this !== world.cluster.client.connection && call.method === 'GET' && lost?.test(call.path);
-      return isLost ? Promise.reject(new KubeError(404, 'no such route')) : send.call(this, call);
-    });
+    loseReads(() => lost);
     const release = [namespaceNamed(before.metadata.name), object];
     await app.install(release, 'Error');
     lost = undefined;
     await app.reaches('Ready');
 
-    for (lost of [/configmaps\/a$/, /configmaps|^\/api\/v1$|^\/apis$/]) {
+    for (lost of [/configmaps\/a$/, new RegExp(`${app.namespace}/configmaps|^/api/v1$|^/apis$`)]) {
       await world.cluster.client.delete(Manifest, app.key);
       await app.reaches('Error', 'no such route');
       expect((await app.get()).status.synced).toHaveLength(2);

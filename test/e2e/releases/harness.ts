@@ -1,12 +1,13 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { findCondition, KubeEvent } from 'outboard';
+import { findCondition, KubeError, KubeEvent } from 'outboard';
 import { startTestCluster, type TestCluster } from 'outboard/testing';
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import controller, { Manifest } from '../../../functions/manifest/controller.ts';
 import { DEFAULTS } from '../../../lib/declarative/options.ts';
 import { preview } from '../../../lib/declarative/plan/preview.ts';
+import { Connection } from '../../../lib/kube/connection.ts';
 import { ensureTools } from '../../../lib/toolchain/tools.js';
 import { startRegistryStandIn } from '../../support/registry-stand-in.ts';
 import { run } from '../../support/run.ts';
@@ -71,6 +72,15 @@ export async function patch(object, change, options = {}) {
   return client.patch(await client.kindOf(object), object.metadata, change, options);
 }
 
+/** Stands in for a proxy that answers reads of some paths with a 404 of its own. */
+export function loseReads(paths: () => RegExp | undefined) {
+  const { send } = Connection.prototype;
+  vi.spyOn(Connection.prototype, 'send').mockImplementation(function (call) {
+    const isLost = call.method === 'GET' && paths()?.test(call.path);
+    return isLost ? Promise.reject(new KubeError(404, 'no such route')) : send.call(this, call);
+  });
+}
+
 export const annotated = (object, annotations) => ({
   ...object,
   metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } },
@@ -97,8 +107,8 @@ export class App {
     return world.cluster.client.get(Manifest, this.key);
   }
 
-  async set(objects, { spec = {}, metadata = {} } = {}) {
-    const source = { type: 'oci-ref', ...world.registry.add(`${layerOf(objects)}\n`) };
+  async set(objects, { spec = {}, metadata = {}, namespace = undefined } = {}) {
+    const source = { type: 'oci-ref', namespace, ...world.registry.add(`${layerOf(objects)}\n`) };
     await world.cluster.client.apply(Manifest, {
       metadata: { ...this.key, ...metadata },
       spec: { remote: false, install: { name: 'raw-manifest', source }, ...spec },
@@ -130,7 +140,7 @@ export class App {
   }
 
   /** What `outboard diff` would print, less what is unchanged. */
-  async plan(objects) {
+  async plan(objects, namespace?) {
     const { client } = world.cluster;
     const previewing = {
       owner: await this.get(),
@@ -139,7 +149,7 @@ export class App {
       target: client,
       settings: DEFAULTS,
     };
-    const { steps } = await preview({ objects }, previewing);
+    const { steps } = await preview({ objects, namespace }, previewing);
     return steps
       .filter(({ action }) => action !== 'unchanged')
       .map(({ action, kind, name }) => `${action} ${kind} ${name}`);

@@ -30,6 +30,15 @@ export function kymaScenarios() {
     expect((await app.get()).metadata.annotations['outboard.dev/target']).toBe('local');
   });
 
+  test('is deleted where remote: false installed it, though no run has recorded that', async () => {
+    const app = await App.create();
+    await app.install([configMap(app.at('a'))]);
+    vi.stubEnv('OUTBOARD_KYMA_TARGET', 'remote');
+    await world.cluster.client.patch(Manifest, app.key, { metadata: { labels } });
+    await app.uninstall();
+    expect(await exists(configMap(app.at('a')))).toBe(false);
+  });
+
   test('that is unmanaged goes, and leaves its module without the managed-by label', async () => {
     const app = await App.create();
     const { crd, object } = widgets(app.namespace);

@@ -24,9 +24,10 @@ export function storedScenarios() {
     const [namespace, crd, settings, retired, web, migrate] = layer;
     const app = new App('default', manifest.metadata.name);
     const source = world.registry.add(layerOf(layer), 'test');
-    expect(source.ref).toBe(manifest.spec.install.source.ref);
     for (const object of objects) await restore(object, { hasStatus: object.kind === 'Widget' });
-    manifest.spec.install.source.repo = source.repo;
+    // The recorded digest is of a gzip stream, which differs between builds of zlib.
+    Object.assign(manifest.spec.install.source, source);
+    manifest.metadata.annotations['sync-oci-ref'] = source.ref;
     const { metadata } = await restore(manifest);
     const memo = manifest.metadata.annotations['outboard.dev/memo'].replace(
       manifest.metadata.uid,

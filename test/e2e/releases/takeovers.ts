@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { configMap } from '../manifest/harness.ts';
+import { until } from '../../support/until.ts';
+import { configMap, widgets } from '../manifest/harness.ts';
 import {
   App,
   annotated,
@@ -7,6 +8,7 @@ import {
   deployment,
   kubectl,
   live,
+  loseReads,
   patch,
   secret,
   service,
@@ -17,8 +19,8 @@ const containerOf = async (object) => (await live(object)).spec.template.spec.co
 const fromSecret = { secretKeyRef: { name: 'a', key: 'b' } };
 
 export function takeoverScenarios() {
-  test.for([['apply'], ['apply', '--server-side'], ['create']])(
-    'with kubectl %s %s become ours to drop and to swap',
+  test.for(['apply', 'apply --server-side', 'create'])(
+    'with kubectl %s become ours to drop and to swap',
     async (command) => {
       const release = (app, isNext) => [
         configMap(app.at('settings'), { colour: 'red', ...(!isNext && { retired: 'yes' }) }),
@@ -39,7 +41,7 @@ export function takeoverScenarios() {
       ];
       for (const isDirect of [false, true]) {
         const app = await App.create();
-        await kubectl([...command, '-f', '-'], release(app, false));
+        await kubectl([...command.split(' '), '-f', '-'], release(app, false));
         const [settings, door, web] = release(app, true);
         await patch(settings, { data: { generated: 'x' } }, { fieldManager: 'an-operator' });
         const { uid } = (await live(web)).metadata;
@@ -75,6 +77,17 @@ export function takeoverScenarios() {
     await app.install([secret(app.at('login')), configMap(app.at('a'), { a: '2' })]);
     expect((await live(secret(app.at('login')))).data).toEqual({ password: btoa('mine') });
     expect((await live(configMap(app.at('a')))).data).toEqual({ a: '2', extra: 'mine' });
+  });
+
+  test('by a later kubectl apply --server-side stay, though it repeats some of ours', async () => {
+    const app = await App.create();
+    const settings = (data) => configMap(app.at('settings'), data);
+    await app.install([settings({ a: '1', b: '1' })]);
+    const [{ time }] = (await live(settings({}))).metadata.managedFields;
+    await until('the next second has begun', async () => Date.now() > Date.parse(time) + 1000);
+    await kubectl(['apply', '--server-side', '-f', '-'], [settings({ a: '1', b: '1', extra: 'mine' })]);
+    await app.install([settings({ a: '2' })]);
+    expect((await live(settings({}))).data).toEqual({ a: '2', extra: 'mine' });
   });
 
   test("by default or by hand give way where they block an apply, but a controller's do not", async () => {
@@ -215,5 +228,24 @@ export function takeoverScenarios() {
     expect((await containerOf(web)).image).toBe('web:updated');
     await world.cluster.settled({ allowFailures: true });
     expect(await app.install([only(login, 'data[tls')], 'Error')).toContain('"data[tls" is not a field');
+  });
+
+  test("stay on a resource that a 404 hides: a proxy's, or that of a version which the release brings", async () => {
+    const app = await App.create();
+    const release = (size, versions) => {
+      const { crd, object } = widgets(app.namespace, { versions });
+      return [crd, annotated(object(app.at('w'), { size }), { 'outboard.dev/create-only': 'size' })];
+    };
+    const [, widget] = release(1, ['v1']);
+    await app.install(release(1, ['v1']));
+    await app.install(release(2, ['v2', 'v1']));
+    expect((await live(widget)).size).toBe(1);
+
+    let lost: RegExp | undefined = /\/widgets\?.*fieldSelector|\/widgets\/w$/;
+    loseReads(() => lost);
+    expect(await app.install(release(3, ['v2', 'v1']), 'Error')).toContain('no such route');
+    lost = undefined;
+    await app.reaches('Ready');
+    expect((await live(widget)).size).toBe(1);
   });
 }
