@@ -68,6 +68,8 @@ async function rejectOne({ client }: LocalCluster, registry: string): Promise<st
   const version = `${Date.now()}`;
   await release(version, {}, 'Ready');
   const before = await running();
+  if (!before.includes(`only-${version}@`) || before.match(/only-/g)?.length !== 1)
+    return `release ${version} is Ready with ${before}`;
   await release(`${version}-bad`, { 'not a key': '' }, 'Error');
   // Its retries get a turn as well.
   await sleep(1_000);

@@ -3,9 +3,9 @@ import { groupKind, type Unstructured } from '../../kube/objects.ts';
 import { type Applying, applyAsGuest, applyAsOwner, refusalOfNew } from '../apply/apply.ts';
 import { immutableFields, isOutage, listOf, stableMessage } from '../apply/rejection.ts';
 import { takeoverOf } from '../ownership/takeover.ts';
-import type { Desired } from '../source/render.ts';
+import type { Desired, HelmHook } from '../source/render.ts';
 import { fieldChanges } from './field-changes.ts';
-import type { DryRun } from './plan.ts';
+import type { DryRun, HookFacts } from './plan.ts';
 
 /** Asks the server what it would make of an object. `live` is the whole object, if there is one. */
 export async function dryRunOf(
@@ -34,11 +34,19 @@ export async function dryRunOf(
     // The old object must not go for a new one that is invalid.
     const refusal = fields.length > 0 ? await refusalOfNew(desired, applying) : error;
     if (!refusal) return { answer: 'immutable', fields };
-    return {
-      answer: 'refused',
-      cause: stableMessage((await faultElsewhere(refusal, desired, applying)) ?? refusal),
-    };
+    return { answer: 'refused', cause: await causeOf(refusal, desired, applying) };
   }
+}
+
+/** Tries a hook that an upgrade would run. It is tried as a new object, since it takes its namesake's place. */
+export async function dryRunOfHook(hook: HelmHook, applying: Applying): Promise<HookFacts> {
+  const isDue = hook.events.some((event) => event.endsWith('-upgrade'));
+  const refusal = isDue && (await refusalOfNew(hook, applying));
+  return refusal ? { hook, refusal: await causeOf(refusal, hook, applying) } : { hook };
+}
+
+async function causeOf(refusal: unknown, desired: Desired, applying: Applying): Promise<string> {
+  return stableMessage((await faultElsewhere(refusal, desired, applying)) ?? refusal);
 }
 
 /** An object whose namespace does not exist yet can still be validated, in one that does. */

@@ -7,7 +7,7 @@ import {
   PRUNE_FIRST_ANNOTATION,
   REPLACE_ANNOTATION,
 } from '../ownership/marks.ts';
-import type { Desired, Rendered } from '../source/render.ts';
+import type { Desired, HelmHook, Rendered } from '../source/render.ts';
 import { definitionName, isDefinition, isNamespace, isPermanent } from '../state/inventory.ts';
 import type { Entry } from '../state/status.ts';
 import type { FieldChange } from './field-changes.ts';
@@ -47,8 +47,15 @@ export interface LeftoverFacts {
   occupant?: string;
 }
 
-export interface Facts extends Pick<Rendered, 'unmapped' | 'hooks'> {
+export interface HookFacts {
+  hook: HelmHook;
+  /** Of a dry run, which only an upgrade's hooks get. */
+  refusal?: string;
+}
+
+export interface Facts extends Pick<Rendered, 'unmapped' | 'namespace'> {
   objects: readonly ObjectFacts[];
+  hooks: readonly HookFacts[];
   leftovers: readonly LeftoverFacts[];
   /** There is a last release, which may be in the way of this one. */
   isUpgrade: boolean;
@@ -79,13 +86,19 @@ type Decision = Omit<Step, keyof Entry>;
 const WORKLOAD = /^(Deployment|StatefulSet|DaemonSet)$/;
 const ADMISSION_REFUSAL = /admission webhook|failed calling webhook|ValidatingAdmissionPolicy/;
 
-/** One step for each object: those of `facts.objects` in their order, then the unknown kinds and the leftovers. */
+/** One step for each object: those of `facts.objects` in their order, then unknown kinds, leftovers and hooks. */
 export function planOf(facts: Facts): Step[] {
   const excuseOf = excuser(facts);
   return [
     ...facts.objects.map((each) => ({ ...each.desired.entry, ...decideObject(each, facts, excuseOf) })),
     ...facts.unmapped.map(({ entry, cause }): Step => ({ ...entry, action: 'reject', reason: cause })),
     ...facts.leftovers.map(leftoverStep),
+    ...facts.hooks.map(
+      ({ hook, refusal }): Step =>
+        refusal && !excuseOf(hook, refusal)
+          ? { ...hook.entry, action: 'reject', reason: refusal }
+          : { ...hook.entry, action: 'hook', reason: hook.events.join(', ') },
+    ),
   ];
 }
 
@@ -136,7 +149,9 @@ function decideObject(
 }
 
 /** A dry run stores nothing for the next to build on, so a refusal that the release itself mends does not count. */
-function excuser({ objects, hooks }: Facts): (desired: Desired, cause: string) => string | undefined {
+function excuser(facts: Facts): (desired: Desired, cause: string) => string | undefined {
+  const { objects, namespace } = facts;
+  const hooks = facts.hooks.map(({ hook }) => hook);
   const changing = objects.filter(
     ({ isSettled, live, dryRun }) =>
       !isSettled &&
@@ -145,7 +160,9 @@ function excuser({ objects, hooks }: Facts): (desired: Desired, cause: string) =
         (dryRun.changes?.some(({ path }) => !path.startsWith('.metadata')) ?? true)),
   );
   const definitions = new Set(
-    changing.flatMap(({ desired: { entry } }) => (isDefinition(entry) ? [entry.name] : [])),
+    [...changing.map(({ desired }) => desired), ...hooks].flatMap(({ entry }) =>
+      isDefinition(entry) ? [entry.name] : [],
+    ),
   );
   const newNames = new Set(
     [...objects.filter(({ live }) => !live).map(({ desired }) => desired), ...hooks].map(
@@ -158,6 +175,7 @@ function excuser({ objects, hooks }: Facts): (desired: Desired, cause: string) =
   );
   return ({ kind }, cause) => {
     if (definitions.has(definitionName(kind))) return 'its CRD comes with this release';
+    if (cause.includes(`namespaces "${namespace}" not found`)) return `its namespace is created first`;
     const missing = /"([^"]+)" not found|no \w+ with name (\S+) was found/.exec(cause);
     const name = missing?.[1] ?? missing?.[2];
     if (name && newNames.has(name)) return `${name} comes with this release`;

@@ -13,7 +13,7 @@ import { type Desired, type Rendering, render } from '../source/render.ts';
 import type { Layer } from '../source/source.ts';
 import { notesOf } from '../state/memo.ts';
 import type { Owner } from '../state/status.ts';
-import { dryRunOf } from './dry-run.ts';
+import { dryRunOf, dryRunOfHook } from './dry-run.ts';
 import { dependantsOf, leftoversOf, prunesFirst } from './leftovers.ts';
 import { type ObjectFacts, planOf, type Step } from './plan.ts';
 
@@ -57,20 +57,19 @@ export async function preview(
     return { desired, live, isSettled: false, dryRun: await dryRunOf(desired, live, applying) };
   };
   const limit = pLimit(CONCURRENCY);
-  const [objects, leftovers] = await Promise.all([
+  const isUpgrade = synced.length > 0;
+  const [objects, leftovers, hooks] = await Promise.all([
     limit.map(rendered.desired, observe),
     limit.map(stale, (entry) => inspector.inspect(entry)),
+    limit.map(rendered.hooks, (hook) => (isUpgrade ? dryRunOfHook(hook, applying) : { hook })),
   ]);
-  const isUpgrade = synced.length > 0;
   const steps = planOf({
     ...rendered,
     objects,
     leftovers,
+    hooks,
     isUpgrade,
     prunesFirst: prunesFirst(owner, rendered),
   });
-  const hooks = rendered.hooks.map(
-    ({ entry, events }): Step => ({ ...entry, action: 'hook', reason: events.join(', ') }),
-  );
-  return { steps: [...steps, ...needed, ...hooks], warnings: rendered.warnings };
+  return { steps: [...steps, ...needed], warnings: rendered.warnings };
 }

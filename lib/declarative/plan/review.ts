@@ -9,7 +9,7 @@ import { CONCURRENCY, Failure, type Run, step, together } from '../run.ts';
 import type { Desired, Rendered } from '../source/render.ts';
 import { describeEntry, idOf, isNamespace } from '../state/inventory.ts';
 import { type Entry, summarize } from '../state/status.ts';
-import { dryRunOf } from './dry-run.ts';
+import { dryRunOf, dryRunOfHook } from './dry-run.ts';
 import { prunesFirst } from './leftovers.ts';
 import { type ObjectFacts, planOf, type Step } from './plan.ts';
 import { survey } from './survey.ts';
@@ -36,7 +36,7 @@ export async function review(run: Run, release: Release): Promise<ReviewedTask[]
   return step('ServerSideApply', async () => {
     const [sightings] = await together([
       survey(desired, { target, receipts: ledger.receipts, needsStatus }),
-      ensureNamespace(run, rendered),
+      isUpgrade || ensureNamespace(run, rendered),
     ]);
     const assessed = await together(
       desired.map(async (each) => {
@@ -79,9 +79,13 @@ export async function review(run: Run, release: Release): Promise<ReviewedTask[]
       return undefined;
     }
 
+    const hooks = await limit.map(rendered.hooks, (hook) =>
+      isUpgrade && isAllOrNothing ? dryRunOfHook(hook, applying) : { hook },
+    );
     const plan = planOf({
       ...rendered,
       objects: facts,
+      hooks,
       leftovers: [],
       isUpgrade,
       prunesFirst: prunesFirst(owner, rendered),
@@ -92,6 +96,7 @@ export async function review(run: Run, release: Release): Promise<ReviewedTask[]
         rejected.map((each) => ({ entry: each, cause: each.reason })),
         ' in a dry run, so this run changed nothing',
       );
+    if (isUpgrade) await ensureNamespace(run, rendered);
     return assessed.map((each, index) => ({ ...each, step: plan[index] as Step }));
   });
 }

@@ -84,6 +84,18 @@ export function helmScenarios() {
     expect((await live(main(''))).data.version).toBe('2');
   });
 
+  test('changes nothing if the server would refuse one of its upgrade hooks', async () => {
+    const app = await App.create();
+    const release = (version, image) => [
+      configMap(app.at('main'), { version }),
+      hook(job(app.at('announce'), { image }), 'post-upgrade'),
+    ];
+    await app.install(release('1', 'web:1'));
+    expect(await app.plan(release('2', ''))).toEqual(['change ConfigMap main', 'reject Job announce']);
+    expect(await app.install(release('2', ''), 'Error')).toMatch(/image: Required.*changed nothing$/s);
+    expect((await live(configMap(app.at('main')))).data).toEqual({ version: '1' });
+  });
+
   test('that helm install made is upgraded in place', async () => {
     const app = await App.create();
     const release = (data) => [

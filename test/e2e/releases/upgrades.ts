@@ -62,6 +62,18 @@ export function upgradeScenarios() {
     await app.install([fresh, inside({})]);
   });
 
+  test('to a target namespace that is missing makes it, as its plan says, but not if it is refused', async () => {
+    const app = await App.create();
+    await app.install([configMap(app.at('old'))]);
+    const namespace = `${app.namespace}-new`;
+    const release = (data) => [configMap({ name: 'a' }, data)];
+    expect(await app.plan(release({}), namespace)).toEqual(['create ConfigMap a', 'prune ConfigMap old']);
+    expect(await app.install(release({ 'bad key': '' }), 'Error', { namespace })).toContain('bad key');
+    expect(await exists(namespaceNamed(namespace))).toBe(false);
+    await app.install(release({}), 'Ready', { namespace });
+    expect(await exists(configMap({ namespace, name: 'a' }))).toBe(true);
+  });
+
   test('that is refused does not make an expired Job run again', async () => {
     const app = await App.create();
     const brief = (image) => job(app.at('once'), { image }, { ttlSecondsAfterFinished: 0 });
@@ -157,6 +169,27 @@ export function upgradeScenarios() {
     expect(await app.install([first, configMap(app.at('a'))])).toContain(warning);
     expect(await live(first)).toMatchObject({ metadata: { labels }, data: { a: 'first' } });
     expect(await app.events('Remark')).toContain(warning);
+  });
+
+  test("keeps the label by which a role is aggregated, and leaves the sum's rules to Kubernetes", async () => {
+    const app = await App.create();
+    const labels = { 'app.kubernetes.io/part-of': app.namespace };
+    const role = (name, metadata, fields) => ({
+      apiVersion: 'rbac.authorization.k8s.io/v1',
+      kind: 'ClusterRole',
+      metadata: { name: `${app.namespace}-${name}`, ...metadata },
+      ...fields,
+    });
+    const rules = [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }];
+    const sum = role(
+      'sum',
+      {},
+      { aggregationRule: { clusterRoleSelectors: [{ matchLabels: labels }] }, rules: [] },
+    );
+    await app.install([sum, role('part', { labels }, { rules })]);
+    await until('the rules are aggregated', async () => (await live(sum)).rules?.length);
+    await app.reaches('Ready');
+    expect((await live(sum)).rules).toEqual(rules);
   });
 
   test('does not wait for what is not meant to roll out or bind by itself, and otherwise says why it waits', async () => {
