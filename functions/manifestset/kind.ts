@@ -29,7 +29,11 @@ const release = {
 const wave = z.object({
   selector: labelSelector.optional().describe('Of the clusters that no earlier wave took. By default, all.'),
   count: z.int().min(1).optional().describe('Only this many of them, in order of id.'),
-  maxUnreachable: z.int().min(0).default(0).describe('How many of them the next wave need not wait for.'),
+  maxUnreachable: z
+    .int()
+    .min(0)
+    .default(0)
+    .describe('How many the next wave need not wait for, of those that the release never reached.'),
 });
 
 const clusterStatus = z.object({

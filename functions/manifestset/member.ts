@@ -63,7 +63,9 @@ export async function deliver(
     );
   } catch (error) {
     context.signal.throwIfAborted();
-    return inState(last, hasStatus(error, 400, 403, 404, 422) ? 'Failed' : 'Unreachable', messageOf(error));
+    // An apply with a field that the schema lacks gets a 500.
+    const isRefused = hasStatus(error, 400, 403, 404, 413, 422, 500);
+    return inState(last, isRefused ? 'Failed' : 'Unreachable', messageOf(error));
   }
 }
 

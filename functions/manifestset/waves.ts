@@ -24,8 +24,9 @@ export interface Progress {
 }
 
 /** One that went out of reach after it had proved the release still counts. */
-export function isUpToDate({ status: { state, proven }, wanted }: Progress): boolean {
-  return wanted !== undefined && proven === wanted && (state === 'Ready' || state === 'Unreachable');
+export function isUpToDate({ status: { state, applied, proven }, wanted }: Progress): boolean {
+  const runsIt = wanted !== undefined && applied === wanted && proven === wanted;
+  return runsIt && (state === 'Ready' || state === 'Unreachable');
 }
 
 export interface Holdup {
@@ -35,10 +36,15 @@ export interface Holdup {
 
 /** What keeps the next wave from starting, if anything does. */
 export function holdupOf(wave: readonly Progress[], maxUnreachable: number): Holdup | undefined {
-  const lagging = wave.filter((each) => !isUpToDate(each)).map(({ status }) => status);
+  const behind = wave.filter((each) => !isUpToDate(each));
+  const lagging = behind.map(({ status }) => status);
   const { Failed: failed, Unreachable: unreachable = [] } = Object.groupBy(lagging, ({ state }) => state);
   if (failed) return { reason: 'WaveFailed', clusters: failed };
   if (lagging.length > unreachable.length)
     return { reason: 'Progressing', clusters: lagging.filter(({ state }) => state !== 'Unreachable') };
-  return unreachable.length > maxUnreachable ? { reason: 'Unreachable', clusters: unreachable } : undefined;
+  // One that went out of reach after it was given the release may have been cut off by it.
+  const isSuspect = behind.some(({ status, wanted }) => status.applied === wanted);
+  return isSuspect || unreachable.length > maxUnreachable
+    ? { reason: 'Unreachable', clusters: unreachable }
+    : undefined;
 }

@@ -90,6 +90,15 @@ test('a wave waits for the one before, which fails at its deadline and may still
   expect(await summary()).toEqual(['RolledOut', 'local Ready 3', 'edge Ready 3']);
 });
 
+test('a template that the API server refuses fails its wave, however many may be unreachable', async () => {
+  await release('3', {
+    waves: [{ selector: { matchLabels: { stage: 'canary' } }, maxUnreachable: 1 }],
+    template: { spec: { remote: false, version: 'typo', instal: {} } },
+  });
+  expect(await summary()).toEqual(['WaveFailed', 'local Failed 3', 'edge Ready 3']);
+  await release('3');
+});
+
 test('a Manifest that is deleted in another cluster comes back', async () => {
   await hub.other('edge').client.delete(Manifest, KEY);
   await hub.settled();

@@ -110,16 +110,21 @@ describe('a ManifestSet', () => {
   });
 
   test.each([
-    ['Ready', 'new', 0, undefined],
-    ['Ready', 'old', 0, 'Progressing'],
-    ['Failed', 'new', 9, 'WaveFailed'],
-    ['Unreachable', 'new', 0, undefined],
-    ['Unreachable', 'old', 0, 'Unreachable'],
-    ['Unreachable', 'old', 1, undefined],
+    ['Ready', 'new', 'new', 0, undefined],
+    ['Ready', 'old', 'old', 0, 'Progressing'],
+    ['Failed', 'new', 'new', 9, 'WaveFailed'],
+    ['Unreachable', 'new', 'new', 0, undefined],
+    ['Unreachable', 'old', 'old', 0, 'Unreachable'],
+    ['Unreachable', 'old', 'old', 1, undefined],
+    // The release may be what cut it off.
+    ['Unreachable', 'new', 'old', 9, 'Unreachable'],
+    // A revert that has not reached it.
+    ['Unreachable', 'bad', 'new', 0, 'Unreachable'],
   ] as const)(
-    'with a cluster that is %s and has proved %s, and %i that may be unreachable, waits for %s',
-    (state, proven, max, reason) => {
-      expect(holdupOf([{ status: { id: 'a', state, proven }, wanted: 'new' }], max)?.reason).toBe(reason);
+    'with a cluster that is %s, was given %s and has proved %s, and %i that may be unreachable, waits for %s',
+    (state, applied, proven, max, reason) => {
+      const status = { id: 'a', state, applied, proven };
+      expect(holdupOf([{ status, wanted: 'new' }], max)?.reason).toBe(reason);
     },
   );
 });
