@@ -6,7 +6,7 @@ import { secretText } from '../../../kube/secrets.ts';
 import { canonicalHost, type Repository } from './reference.ts';
 
 export interface Credential {
-  /** Goes into the cache key, so only those who hold the credential can read what it pulled. */
+  /** Goes into the cache key. A pull secret's is as hard to guess as its password; the role's is no secret. */
   identity: string;
   /** Where it came from, for errors. */
   source: string;
