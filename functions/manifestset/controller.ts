@@ -5,6 +5,7 @@ import {
   defineController,
   done,
   matchesSelector,
+  messageOf,
   notReady,
   ready,
   requeueAfter,
@@ -34,9 +35,15 @@ export default defineController({
   ],
   rules: [allow(Manifest, ['get', 'create', 'patch', 'delete'])],
   timeoutSeconds: 300,
+  notReadyOnError: true,
 
   async reconcile(set, context) {
     const { clusterSelector, template, values, clusterValues } = set.spec;
+    const problem = selectorProblem(set);
+    if (problem) {
+      await context.setStatus({}, notReady('InvalidSelector', problem));
+      return done();
+    }
     const fleet = await context.clusters.list();
     const selected = fleet.filter(({ labels }) => matchesSelector(clusterSelector, labels));
     const recorded = stillInFleet(set, fleet);
@@ -77,6 +84,16 @@ export default defineController({
     return requeueAfter(RECHECK_SECONDS);
   },
 });
+
+function selectorProblem({ spec: { clusterSelector, waves } }: ManifestSetObject): string | undefined {
+  try {
+    for (const selector of [clusterSelector, ...waves.flatMap((wave) => wave.selector ?? [])])
+      matchesSelector(selector, {});
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
 
 /** Only a cluster that has left is forgotten. One that is down is still listed. */
 function stillInFleet({ status }: ManifestSetObject, fleet: readonly ClusterInfo[]): ClusterStatus[] {

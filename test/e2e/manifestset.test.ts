@@ -99,6 +99,13 @@ test('a template that the API server refuses fails its wave, however many may be
   await release('3');
 });
 
+test('a selector that is malformed is reported, and prunes nothing', async () => {
+  const clusterSelector = { matchExpressions: [{ key: 'addon', operator: 'In' }] };
+  await release('3', { clusterSelector, prune: true });
+  expect([await given(), (await summary())[0]]).toEqual([['3', '3'], 'InvalidSelector']);
+  await release('3');
+});
+
 test('a Manifest that is deleted in another cluster comes back', async () => {
   await hub.other('edge').client.delete(Manifest, KEY);
   await hub.settled();
