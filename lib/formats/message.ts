@@ -2,6 +2,8 @@ import type { Origin } from './cause.ts';
 
 export const MESSAGE_VERSION = 1;
 export const MAX_MESSAGE_LENGTH = 16_384;
+/** No object has this name. `doctor` and `join` have it reconciled, which takes one read of the cluster. */
+export const PROBE_NAME = 'outboard-doctor-probe';
 
 /** What a message names. It never carries an object's content. */
 export interface Key {

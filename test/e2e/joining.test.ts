@@ -31,6 +31,7 @@ import { Probe } from '../fixtures/probe-controller.ts';
 import { useRuntime } from '../support/runtime.ts';
 import { PROBE } from '../support/synth.ts';
 import { until } from '../support/until.ts';
+import { standInForEks } from './fleet/eks-stand-in.ts';
 import { createProbe, PROBE_KIND, reports } from './fleet/probes.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'outboard-joining-'));
@@ -190,10 +191,22 @@ describe('a cluster that joins', { timeout: 240_000 }, () => {
     await edit('rotated');
   });
 
-  test('is upgraded by a deploy, and stalls the rollout until its heartbeat is back', async () => {
+  test('does not pass with a proxy that refuses, though the old way in still works', async () => {
+    const refusing = createServer().on('connect', (_request, socket) =>
+      socket.on('error', () => undefined).end('HTTP/1.1 403 Forbidden\r\n\r\n'),
+    );
+    const proxy = await listenOnLoopback(refusing.unref());
+    const rejoin = (request) => joinCluster(runtime.deployment, spare().client, { id: 'edge', ...request });
+
+    await expect(rejoin({ proxy, seconds: 5 })).rejects.toThrow(/probe: cannot reach the API server/);
+    await rejoin({ proxy: '' });
+  });
+
+  test('is upgraded by a deploy, and stalls the rollout until a later deploy brings its heartbeat back', async () => {
     const { client } = spare();
     const keys = { namespace: 'outboard-system', name: 'outboard-forwarder-aws' };
     // The running forwarder goes on, and its successor cannot start.
+    const { data } = await client.get(Secret, keys);
     await client.delete(Secret, keys);
     // As for a controller that the deploy adds.
     await new SecretsManagerClient(runtime.aws.clientConfig).send(
@@ -216,7 +229,9 @@ describe('a cluster that joins', { timeout: 240_000 }, () => {
     await writeRollout(runtime.deployment, { ...rollout, pending });
     await keeperCounts('StalledUpgrades');
 
-    await joinCluster(runtime.deployment, client, { id: 'edge' });
+    await client.create(Secret, { metadata: keys, data });
+    declareRules([{ apiGroups: [''], resources: ['nodes'], verbs: ['get', 'list'] }]);
+    await runtime.redeploy();
     await keeperRound();
     await until(
       'the rollout has ended',
@@ -262,5 +277,16 @@ describe('a cluster that joins', { timeout: 240_000 }, () => {
     expect(await client.list(CustomResourceDefinition)).toSatisfy((crds) =>
       crds.every(({ metadata }) => metadata.deletionTimestamp),
     );
+  });
+
+  test('may come back as an EKS cluster, with no secret and no user', async () => {
+    const { entries, associations } = await standInForEks(runtime, spare());
+    expect(await joinEdge('--eks', 'blue')).toMatchObject({ code: 0, stderr: '' });
+    await createProbe(spare(), key, { text: 'by IAM' });
+    await reports(spare(), key, 'by IAM');
+    expect([runtime.aws.secrets.get(SECRET), runtime.aws.users.users.size]).toEqual([undefined, 0]);
+
+    await leaveCluster(runtime.deployment, spare().client, { id: 'edge', force: true });
+    expect([entries.size, associations.size]).toEqual([0, 0]);
   });
 });

@@ -37,7 +37,8 @@ export function clusterDirectory({
     async find(id, fresh) {
       if (!joined || declaredIds.has(id)) return fixed.find(id);
       const found = await joined.find(id, fresh);
-      return typeof found === 'object' ? { id, labels: found.labels, isJoined: true } : found;
+      if (typeof found !== 'object') return found;
+      return { id, labels: found.labels, isJoined: true, revision: found.joined.revision };
     },
     async list() {
       const others = ((await joined?.list()) ?? []).filter(({ id }) => !declaredIds.has(id));

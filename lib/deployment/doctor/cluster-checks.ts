@@ -1,7 +1,8 @@
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import type { AnyKind } from '../../controller/controller.ts';
 import { type ClusterConfig, kubeconfigSecretName } from '../../formats/cluster-config.ts';
-import type { Description } from '../../formats/description.ts';
+import type { DescribedCluster, Description } from '../../formats/description.ts';
+import { PROBE_NAME } from '../../formats/message.ts';
 import { SYSTEM_NAMESPACE } from '../../formats/watch-list.ts';
 import type { Cache } from '../../kube/cache.ts';
 import { Client } from '../../kube/client.ts';
@@ -14,8 +15,6 @@ import type { Deployment } from '../deployment.ts';
 import { KeyRemote, reconciledKinds } from '../key-remote.ts';
 import { applyManifests, failed, ok, type Patient, skipped, type Verdict, warning } from './finding.ts';
 
-/** No object has this name. Reconciling it takes one read of the cluster. */
-export const PROBE_NAME = 'outboard-doctor-probe';
 const NO_CACHE: Cache = { get: async () => undefined, set: async () => {}, delete: async () => {} };
 /** By cluster. Every controller's check reaches an EKS cluster as the same person. */
 const eksAccesses = new Map<string, Promise<ClusterAccess>>();
@@ -24,7 +23,7 @@ const eksAccesses = new Map<string, Promise<ClusterAccess>>();
 export async function checkRoundTrip(
   patient: Patient,
   controller: string,
-  cluster: ClusterConfig,
+  cluster: DescribedCluster,
 ): Promise<Verdict> {
   const { deployment, description, seconds } = patient;
   const [kind] = reconciledKinds(description, controller);
@@ -44,7 +43,13 @@ export async function checkRoundTrip(
   );
 }
 
-function fixFor(error: string, controller: string, { id, kubeconfigSecretPrefix }: ClusterConfig): string {
+function fixFor(
+  error: string,
+  controller: string,
+  { id, kubeconfigSecretPrefix, joined }: DescribedCluster,
+): string {
+  if (joined && /forbidden|Unauthorized|secret|kubeconfig|certificate/i.test(error))
+    return `run "outboard join ${id}" against that cluster`;
   const secret = kubeconfigSecretPrefix && kubeconfigSecretName(kubeconfigSecretPrefix, controller);
   if (/forbidden/i.test(error)) return `its RBAC is missing or old; ${applyManifests(id)}`;
   if (/Unauthorized|secret|kubeconfig|certificate/i.test(error)) {

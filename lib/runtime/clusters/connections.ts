@@ -30,6 +30,7 @@ export class Connections implements ClusterDirectory {
   readonly roster: Roster;
   readonly #credentials: ClusterCredentials;
   readonly #opening = new Map<string, Promise<Connection>>();
+  readonly #revisions = new WeakMap<Connection, string | undefined>();
   readonly #breakers = new LRUCache<string, Breaker>({ max: MAX_CLUSTERS });
   readonly #known = new LRUCache<string, Connection>({ max: MAX_CLUSTERS, ttl: CREDENTIAL_TTL_MS });
   readonly #withSockets = new LRUCache<string, Connection>({
@@ -43,13 +44,20 @@ export class Connections implements ClusterDirectory {
   }
 
   async home(cluster: string): Promise<Connection> {
+    const member = await this.roster.find(cluster);
+    const revision = typeof member === 'object' ? member.revision : undefined;
     const known = this.#known.get(cluster);
-    if (known && !known.stale) return this.#use(cluster, known);
+    // After a join the old address may still answer, and may even be another cluster's.
+    if (known && !known.stale && this.#revisions.get(known) === revision) return this.#use(cluster, known);
     let opening = this.#opening.get(cluster);
     if (!opening) {
       opening = this.#credentials
         .accessTo(cluster, known !== undefined)
-        .then((access) => this.#keep(cluster, access))
+        .then((access) => {
+          const connection = this.#keep(cluster, access);
+          this.#revisions.set(connection, revision);
+          return connection;
+        })
         .finally(() => this.#opening.delete(cluster));
       this.#opening.set(cluster, opening);
     }

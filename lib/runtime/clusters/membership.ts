@@ -2,7 +2,7 @@ import type { Clusters } from '../../controller/clusters.ts';
 import type { Controller, Watch } from '../../controller/controller.ts';
 import { watchesOf } from '../../controller/references.ts';
 import { type Result, requeueAfter, TerminalError } from '../../controller/result.ts';
-import type { Key } from '../../formats/message.ts';
+import { type Key, PROBE_NAME } from '../../formats/message.ts';
 import { runsIn } from '../../formats/placement.ts';
 import type { Client } from '../../kube/client.ts';
 import type { Connection } from '../../kube/connection.ts';
@@ -26,7 +26,8 @@ export async function whileServed(
 ): Promise<Result | undefined> {
   const { clusters: placement } = controller.options;
   const isHome = (member: Member): boolean => runsIn(placement, member, roster.hub);
-  let member = await roster.find(key.cluster);
+  // A probe must try the way in that was just registered, not one that this sandbox remembers.
+  let member = await roster.find(key.cluster, key.name === PROBE_NAME);
   // Its labels may have just changed, and an event that is dropped does not come again.
   if (typeof member === 'object' && member.isJoined && !isHome(member))
     member = await roster.find(key.cluster, true);

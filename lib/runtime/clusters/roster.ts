@@ -1,6 +1,7 @@
 import type { ClusterInfo } from '../../formats/placement.ts';
 
-export type Member = ClusterInfo & { isJoined?: boolean };
+/** `revision` is new each time that the cluster joins. */
+export type Member = ClusterInfo & { isJoined?: boolean; revision?: string };
 
 /** Which clusters the deployment has, as one controller sees them. */
 export interface Roster {
