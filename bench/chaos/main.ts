@@ -8,6 +8,7 @@ import { brokenLease } from './faults/aws.ts';
 import { FAULT_NAMES } from './faults/plan.ts';
 import { runsByKey } from './history.ts';
 import type { Violation } from './history-checks.ts';
+import { Visitor } from './membership.ts';
 import { Random } from './random.ts';
 import { type RejectedUpgrades, rejectUpgrades } from './rejected-upgrades.ts';
 import { Rig } from './rig.ts';
@@ -16,8 +17,8 @@ import { Workload } from './workload.ts';
 
 const HELP = `Usage: npm run chaos -- [--seed N] [--rounds N] [--break-lease] [--keep]
 
-Edits and deletes objects in two local clusters under faults, then checks the promises in docs/guarantees.md.
-Exits with 1 on a violation, and with 2 if it could not run.
+Edits and deletes objects in two local clusters under faults, while a third joins and leaves, then checks the
+promises in docs/guarantees.md. Exits with 1 on a violation, and with 2 if it could not run.
 
   --seed N       fixes the order of edits and of faults, but not their timing (default: 1)
   --rounds N     each has about 100 faults and ends with the checks (default: 1)
@@ -49,7 +50,7 @@ async function main(): Promise<boolean> {
   const rig = new Rig(directory);
   let hasPassed = false;
   try {
-    console.log(`Seed ${seed}: starting two clusters`);
+    console.log(`Seed ${seed}: starting three clusters`);
     await rig.start(new Random(seed, 'deliveries'));
     if (flags['break-lease']) rig.runtime.aws.gateway.interceptors.add(brokenLease);
     const violations = await play(rig, seed, rounds);
@@ -65,17 +66,21 @@ async function main(): Promise<boolean> {
 
 async function play(rig: Rig, seed: number, rounds: number): Promise<Finding[]> {
   const workload = new Workload(rig);
+  const visitor = new Visitor(rig);
   const say = (text: string): void => console.log(`${text} (at ${Math.round(process.uptime())} s)`);
   let violations: Finding[] = [];
   let timers = 0;
   let rejected = 0;
   for (let round = 1; round <= rounds && violations.length === 0; round++) {
     say(`Round ${round} of ${rounds}: faults and edits`);
-    const upgrades = await rejectUpgrades(rig, storm(rig, workload, seed, round));
+    const [upgrades] = await Promise.all([
+      rejectUpgrades(rig, storm(rig, workload, seed, round)),
+      visitor.visit(round),
+    ]);
     rejected += upgrades.count;
     say('  the faults have stopped');
     const verdict = await judge(rig);
-    violations = [...verdict.violations, ...upgrades.harms];
+    violations = [...verdict.violations, ...upgrades.harms, ...(await visitor.judge())];
     timers += verdict.timers;
     say(violations.length === 0 ? '  every promise holds' : '  a promise is broken');
   }
@@ -90,6 +95,7 @@ async function play(rig: Rig, seed: number, rounds: number): Promise<Finding[]> 
     ),
     ...workload.counts,
     'rejected upgrades': rejected,
+    ...visitor.counts,
     runs: runs.length,
     '  that threw': runs.filter(({ outcome }) => outcome === 'threw').length,
     '  that died with their sandbox': runs.filter(({ outcome }) => outcome === 'killed').length,

@@ -26,7 +26,7 @@ const CONTROLLERS = ['plain', 'manifest', 'objectdeployment', 'objectset'];
 const TIMEOUT_SECONDS = 10;
 export const DEAD_LETTER_AFTER = 3;
 
-/** The local runtime with two clusters, short timeouts, and a handle on everything that can fail. */
+/** The local runtime with two clusters and a spare, short timeouts, and a handle on everything that can fail. */
 export class Rig {
   readonly runtime: LocalRuntime;
   readonly history: History;
@@ -56,7 +56,13 @@ export class Rig {
       }),
     );
     const context = { 'outboard:controllers': controllers };
-    this.runtime = new LocalRuntime({ directory, projectDirectory: directory, clusters: 2, context });
+    this.runtime = new LocalRuntime({
+      directory,
+      projectDirectory: directory,
+      clusters: 2,
+      spare: 1,
+      context,
+    });
   }
 
   async start(random: Random): Promise<void> {
