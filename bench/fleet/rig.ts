@@ -19,8 +19,9 @@ export class FleetRig extends LocalRuntime {
   readonly simulated = new SimulatedClusters();
   /** Calls to Secrets Manager and EKS so far. */
   credentialCalls = 0;
+  failedRuns = 0;
   readonly #directory: string;
-  readonly #runs = new EventEmitter();
+  readonly #runs = new EventEmitter().setMaxListeners(0);
   #queue: SqsQueue | undefined;
 
   constructor() {
@@ -36,6 +37,7 @@ export class FleetRig extends LocalRuntime {
     this.lambda.logs.on('line', ({ message }) => {
       if (!message.includes('"outcome":')) return;
       const line = JSON.parse(message);
+      if (line.outcome === 'error') this.failedRuns++;
       this.#runs.emit(`${line.cluster} ${line.key}`, line);
     });
     this.aws.gateway.interceptors.add(({ service }) => {

@@ -13,6 +13,7 @@ import { Widget } from '../widget-controller.ts';
 const CLUSTERS = 1_000;
 const EDITS = 100;
 const MAX_WARMING_PASSES = 12;
+const RETRY_LIMIT_MS = 600_000;
 
 /** One real join, then a simulation of a thousand clusters over one real API server. It has a runtime of its own. */
 export async function fleet(plan: Plan): Promise<Figure[]> {
@@ -73,11 +74,12 @@ async function spreadOverClusters(rig: FleetRig, keys: Key[], { rounds }: Plan):
   };
   // Warm means that each sandbox has met each cluster, which takes one read of its secret.
   const cold = rig.credentialCalls;
-  const meetings = (rig.eventSource('widget').spec.maxConcurrency ?? 1) * keys.length;
+  const sandboxes = (): number =>
+    rig.processes.running.filter(({ name }) => /^sandbox-.*widget/i.test(name)).length;
+  const isWarm = (): boolean => rig.credentialCalls - cold > 0.99 * sandboxes() * keys.length;
   let passes = 0;
-  for (; passes < MAX_WARMING_PASSES && rig.credentialCalls - cold < 0.99 * meetings; passes++)
-    await pass(keys);
-  const warming = `warming took ${passes} passes and ${rig.credentialCalls - cold} calls`;
+  for (; passes < MAX_WARMING_PASSES && !isWarm(); passes++) await pass(keys);
+  const warming = `warming took ${passes} passes and ${rig.credentialCalls - cold} calls in ${sandboxes()} sandboxes`;
   await pass(inOne);
 
   const pairs = await repeat(rounds, async () => ({ many: await pass(keys), one: await pass(inOne) }));
@@ -117,7 +119,13 @@ async function besideUnreachable(rig: FleetRig, keys: Key[], { scaled }: Plan): 
   const began = performance.now();
   await rig.run(down);
   const firstSeconds = (performance.now() - began) / 1000;
-  const during = await editToStatus();
+  const failedBefore = rig.failedRuns;
+  const during: number[] = [];
+  // Until every silent cluster has had a retry beside the edits.
+  while (rig.failedRuns - failedBefore < down.length) {
+    if (performance.now() - began > RETRY_LIMIT_MS) throw new Error('the silent clusters were not retried');
+    during.push(...(await editToStatus()));
+  }
   const describe = (times: number[]): string =>
     `median ${short(median(times))} ms, slowest ${short(Math.max(...times))} ms`;
   return figure(
@@ -125,7 +133,7 @@ async function besideUnreachable(rig: FleetRig, keys: Key[], { scaled }: Plan): 
     [median(during) / median(usual)],
     2,
     `usual: ${describe(usual)}`,
-    `with ${down.length} clusters silent: ${describe(during)}`,
+    `beside ${rig.failedRuns - failedBefore} retries of ${down.length} silent clusters: ${describe(during)}`,
     `before that, their first attempts held the main lane for ${short(firstSeconds)} s`,
   );
 }
