@@ -3,7 +3,7 @@ import type { Placement } from '../formats/placement.ts';
 import type { AnnotationFilter, OwnerLink, Predicate } from '../formats/routes.ts';
 import type { Kind, KubeObject, ObjectName, ObjectOf, ReadObject } from '../kube/objects.ts';
 import type { LabelSelector } from '../kube/selectors.ts';
-import type { Admission, AdmissionHooks } from './admission/admit.ts';
+import type { Admission, AdmissionHooks, AdmittedObject } from './admission/admit.ts';
 import type { Context, RunContext, Target } from './context.ts';
 import type { Reference } from './references.ts';
 import type { Result } from './result.ts';
@@ -45,7 +45,7 @@ export type Outcome = Promise<Result | void>;
 export interface ControllerOptions<K extends AnyKind = AnyKind, ChildName extends string = string>
   extends RouteOptions,
     SettingsOptions,
-    AdmissionHooks<ObjectOf<K>> {
+    AdmissionHooks<AdmittedObject<K>, ObjectOf<K>> {
   /** Lower-case letters, digits and hyphens. It names the queue, the function and the Kubernetes identity. */
   name: string;
   /** The kind to reconcile. By default every change wakes it but one to its status or finalizers. */

@@ -13,8 +13,10 @@ type WithConditions = KubeObject & { status?: { conditions?: Condition[] } };
 
 const REASON = 'ReconcileFailed';
 const REPORT_MS = 2_000;
-/** A run that outlasts its deadline by half of the shortest grace is given up on. */
-const LATE_REPORT_MS = 400;
+/** A run is given up on no sooner than half of its grace after the deadline. */
+const SHARE_OF_GRACE = 0.4;
+/** A controller may take `observedGeneration` to mean that the work is done, so only its own writes move it. */
+const UNOBSERVED = { observes: false };
 
 /** Tells the cluster that a run failed, unless the run has already said so in its own words. */
 export class FailureReport {
@@ -41,19 +43,38 @@ export class FailureReport {
     if (status !== undefined) this.#hasSetNotReady = status === false || status === 'False';
   }
 
+  /** Runs `work` and reports its throw. A timeout is reported when the signal fires, as the work may never return. */
+  async covering<T>(work: () => Promise<T>): Promise<T> {
+    const { signal } = this.#run;
+    let report: Promise<void> | undefined;
+    const reportTimeout = (): void => {
+      report ??= this.#send(signal.reason);
+    };
+    signal.addEventListener('abort', reportTimeout);
+    try {
+      return await work();
+    } catch (error) {
+      report ??= this.#send(signal.aborted ? signal.reason : error);
+      throw error;
+    } finally {
+      signal.removeEventListener('abort', reportTimeout);
+      await report;
+    }
+  }
+
   /** Never throws: the run's own error is the one to keep. */
-  async send(error: unknown): Promise<void> {
-    const { name, options } = this.#controller;
-    const { client: own, signal, deadline, log, now } = this.#run;
+  async #send(error: unknown): Promise<void> {
+    const { name, options, settings } = this.#controller;
+    const { client: own, deadline, log, now } = this.#run;
     // The run's client refuses calls after its deadline, and a timeout is worth reporting too.
-    const leftMs = deadline + LATE_REPORT_MS - Date.now();
+    const leftMs = deadline + settings.graceSeconds * 1000 * SHARE_OF_GRACE - Date.now();
     if (leftMs <= 0) return;
     const client = new Client(own.connection, {
       fieldManager: own.fieldManager,
       signal: AbortSignal.timeout(Math.ceil(Math.min(REPORT_MS, leftMs))),
     });
     const report = async (): Promise<void> => {
-      const message = (options.describeError ?? describeSafely)(signal.aborted ? signal.reason : error);
+      const message = (options.describeError ?? describeSafely)(error);
       const event = {
         source: options.eventSource ?? name,
         type: 'Warning',
@@ -64,7 +85,11 @@ export class FailureReport {
         this.#hasWarned || recordEvent(client, this.#object, event),
         options.notReadyOnError &&
           !this.#hasSetNotReady &&
-          new StatusWriter(client, this.#kind, this.#object, now).write({}, [notReady(REASON, message)]),
+          new StatusWriter(client, this.#kind, this.#object, now).write(
+            {},
+            [notReady(REASON, message)],
+            UNOBSERVED,
+          ),
       ]);
       for (const write of writes) if (write.status === 'rejected') throw write.reason;
     };
@@ -77,7 +102,8 @@ export class FailureReport {
   async withdraw(status: StatusWriter): Promise<void> {
     const stale = findCondition(this.#object, 'Ready');
     if (!this.#controller.options.notReadyOnError || stale?.reason !== REASON) return;
-    await status.write({ conditions: this.#object.status?.conditions?.filter((each) => each !== stale) }, []);
+    const conditions = this.#object.status?.conditions?.filter((each) => each !== stale);
+    await status.write({ conditions }, [], UNOBSERVED);
   }
 }
 

@@ -46,16 +46,13 @@ export async function reconcileObject(
   };
   const context = objectContext(controller, kind, object, parts, run);
   const step = object.metadata.deletionTimestamp ? reconcileDeleting : reconcileLive;
-  try {
-    return await step(controller, object as ReadObject, context, parts);
-  } catch (error) {
-    if (error instanceof StaleStatusError) {
+  return parts.failure.covering(() =>
+    step(controller, object as ReadObject, context, parts).catch((error) => {
+      if (!(error instanceof StaleStatusError)) throw error;
       run.log.info('running again on a fresh read', { reason: error.message });
       return requeueAfter(0);
-    }
-    await parts.failure.send(error);
-    throw error;
-  }
+    }),
+  );
 }
 
 async function reconcileLive(

@@ -47,11 +47,12 @@ export class StatusWriter {
     this.#stored = object.status && cloneJson(object.status);
   }
 
-  async write(fields: Status, updates: ConditionUpdate[]): Promise<void> {
+  /** With `observes` false, `status.observedGeneration` stays as it is. */
+  async write(fields: Status, updates: ConditionUpdate[], { observes = true } = {}): Promise<void> {
     const { metadata } = this.#object;
     let rereadAt: string | undefined;
     const send = async (): Promise<void> => {
-      const changes = this.#changes(fields, updates);
+      const changes = this.#changes(fields, updates, observes);
       if (changes.length === 0) return;
       const stale = changes.find(([name]) => name in fields && this.#overtaken.has(name));
       if (stale) throw new StaleStatusError(this.#object, stale[0]);
@@ -79,10 +80,10 @@ export class StatusWriter {
     });
   }
 
-  #changes(fields: Status, updates: ConditionUpdate[]): [string, unknown][] {
+  #changes(fields: Status, updates: ConditionUpdate[], observes: boolean): [string, unknown][] {
     const stored = this.#stored;
     const wanted: Status = {
-      ...(hasStandardStatus(this.#kind) && { observedGeneration: this.#generation }),
+      ...(observes && hasStandardStatus(this.#kind) && { observedGeneration: this.#generation }),
       ...fields,
     };
     if (updates.length > 0) {

@@ -74,6 +74,16 @@ describe('admission', () => {
     );
   });
 
+  test('logs the rule that a hook lacks', async () => {
+    const draft = { metadata: await newName(), spec: { ...spec, owner: 'unpermitted' } };
+
+    await expect(runtime.client.create(Tile, draft)).rejects.toThrow('validate failed');
+
+    await until('it is logged', () =>
+      runtime.logsOf('tile').some(({ error }) => error?.includes("add allow(ConfigMap, ['list'])")),
+    );
+  });
+
   test("guards another's kind as narrowly as declared, and never in a system namespace", async () => {
     const { client } = runtime;
     const metadata = await newName();

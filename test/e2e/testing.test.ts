@@ -15,6 +15,8 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import dnsRecord, { DnsRecord } from '../../examples/dns-record/controller.ts';
 import { startProviderStandIn } from '../../examples/dns-record/provider-stand-in.ts';
 import website, { Website } from '../../examples/website/controller.ts';
+import releasedWebsite from '../released/project/website.ts';
+import { playWebsite } from '../released/project/website-check.ts';
 import { clientScenarios } from './scenarios/client.ts';
 
 const Sloppy = defineKind({
@@ -122,6 +124,18 @@ describe('the website example', () => {
     await cluster.settled();
     expect(await client.find(Service, metadata)).toBeUndefined();
     expect((await client.get(Website, metadata)).status.url).toBeUndefined();
+  });
+});
+
+test('a controller and a test that were written against the release still pass', async () => {
+  // It has the example's name and kind, so they cannot share a cluster.
+  await using own = await startTestCluster({ controllers: [releasedWebsite] });
+
+  expect(await playWebsite(own)).toEqual({
+    port: 80,
+    outcomes: ['success'],
+    service: undefined,
+    replicas: 1,
   });
 });
 

@@ -15,6 +15,8 @@ import { Site, Zone } from './kinds.ts';
 
 declare function helper(site: ObjectOf<typeof Site>, context: Context<ObjectOf<typeof Site>>): Promise<void>;
 
+declare function withDefaults(site: ObjectOf<typeof Site>): ObjectOf<typeof Site>;
+
 const site = defineController({
   name: 'site',
   for: Site,
@@ -53,6 +55,12 @@ defineController({
 const several = defineController({
   name: 'several',
   for: [Site, Zone, Mouse],
+  mutate: (object) => (object.kind === 'Site' ? withDefaults(object) : undefined),
+  validate: (object, { old }) => [
+    object.kind === 'Zone' && old?.kind === 'Zone' && old.spec.domain !== object.spec.domain && 'it is fixed',
+    // @ts-expect-error: only a Site has a host
+    object.spec.host,
+  ],
   async reconcile(object) {
     // @ts-expect-error: only a Site has a host
     object.spec.host;

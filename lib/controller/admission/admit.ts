@@ -28,10 +28,13 @@ export interface AdmissionContext<T extends KubeObject = KubeObject> {
 /** Each text is a reason to refuse. A list may hold `condition && 'reason'`. */
 export type Refusals = string | undefined | readonly (string | false | undefined)[];
 
-export interface AdmissionHooks<T extends KubeObject = KubeObject> {
+/** An object on its way to storage. A union of kinds gives a union that narrows on `kind`. */
+export type AdmittedObject<K> = K extends AnyKind ? ObjectOf<K> & { kind: K['kind'] } : never;
+
+export interface AdmissionHooks<T extends KubeObject = KubeObject, Mutated = T> {
   /** Edits the object in place, or returns a new one. The schema's defaults are set, but it is not yet checked. */
   // biome-ignore lint/suspicious/noConfusingVoidType: a function that edits in place has no return statement
-  mutate?(object: T, context: AdmissionContext<T>): T | void | Promise<T | void>;
+  mutate?(object: T, context: AdmissionContext<T>): Mutated | void | Promise<Mutated | void>;
   /** Returns the reasons to refuse the request, if any. A throw is an outage, which the failure policy decides. */
   // biome-ignore lint/suspicious/noConfusingVoidType: a function that only warns has no return statement
   validate?(object: T, context: AdmissionContext<T>): Refusals | void | Promise<Refusals | void>;

@@ -1,4 +1,3 @@
-import type { ReadOnlyClient } from '../../controller/admission/admit.ts';
 import type { Log } from '../../controller/context.ts';
 import type { Controller } from '../../controller/controller.ts';
 import {
@@ -8,11 +7,11 @@ import {
   parseAdmissionPath,
 } from '../../formats/admission-path.ts';
 import type { Cache } from '../../kube/cache.ts';
-import { Client } from '../../kube/client.ts';
 import type { Connection } from '../../kube/connection.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { parseJson } from '../../kube/json.ts';
 import { qualifiedName } from '../../kube/objects.ts';
+import { readOnlyClient } from '../clusters/read-only-client.ts';
 import { withFields } from '../running/log.ts';
 import { type AdmissionRequest, type ConversionRequest, convertObjects, reviewAdmission } from './review.ts';
 
@@ -76,23 +75,10 @@ async function admit(
   const { kind, namespace, name = '', operation } = request;
   const log = withFields(options.log, { kind: kind.kind, key: qualifiedName({ namespace, name }) });
   const signal = AbortSignal.timeout(ADMISSION_TIMEOUT_SECONDS * 1000);
-  const client = readOnly(
-    async () => new Client(await options.connect(cluster), { signal, cache: options.cache }),
-  );
+  const client = readOnlyClient(() => options.connect(cluster), { log, signal, cache: options.cache });
   const response = await reviewAdmission(options.controller, hook, request, { cluster, client, log, signal });
   log.info(response.allowed ? 'admitted' : 'refused', { operation });
   return response;
-}
-
-/** It connects on first use, so a hook that reads nothing needs no credential and no route to the cluster. */
-export function readOnly(open: () => Promise<Client>): ReadOnlyClient {
-  return {
-    get: async (...args) => (await open()).get(...args),
-    find: async (...args) => (await open()).find(...args),
-    list: async (...args) => (await open()).list(...args),
-    listMetadata: async (...args) => (await open()).listMetadata(...args),
-    kindOf: async (...args) => (await open()).kindOf(...args),
-  };
 }
 
 function parseReview(body: string): Review | undefined {

@@ -4,10 +4,9 @@ import type { Controller } from '../../controller/controller.ts';
 import type { AwsEvent } from '../../controller/triggers.ts';
 import type { Key } from '../../formats/message.ts';
 import { runsIn } from '../../formats/placement.ts';
-import { Client } from '../../kube/client.ts';
 import { messageOf } from '../../kube/errors.ts';
-import { readOnly } from '../admission/endpoint.ts';
 import type { ClusterDirectory } from '../clusters/connections.ts';
+import { readOnlyClient } from '../clusters/read-only-client.ts';
 import { withFields } from '../running/log.ts';
 import { targetKey } from '../running/runner.ts';
 
@@ -39,7 +38,7 @@ export async function fire({ trigger: index, event }: Firing, parts: FiringParts
   const failed: string[] = [];
   await pLimit(CLUSTERS_AT_ONCE).map(homes, async ({ id: cluster }) => {
     const log = withFields(parts.log, { cluster, trigger: event['detail-type'], eventId: event.id });
-    const client = readOnly(async () => new Client(await clusters.home(cluster), { signal }));
+    const client = readOnlyClient(() => clusters.home(cluster), { log, signal });
     try {
       const targets = await trigger.map(event, { cluster, client, log, signal });
       await sendEvents(targets.map((target) => targetKey(cluster, controller.kinds, target)));

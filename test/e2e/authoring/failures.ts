@@ -1,5 +1,8 @@
-import { findCondition, KubeEvent, notReady, ready, Secret, TerminalError } from 'outboard';
+import { defineController, findCondition, KubeEvent, notReady, ready, Secret, TerminalError } from 'outboard';
 import { expect, test } from 'vitest';
+import { reconcileObject } from '../../../lib/controller/reconcile.ts';
+import { DeadlineError } from '../../../lib/runtime/running/deadline.ts';
+import { until } from '../../support/until.ts';
 import { cluster, scene, Thing } from './harness.ts';
 
 async function failing(script) {
@@ -32,6 +35,42 @@ export function failureScenarios() {
     isBroken = false;
     await cluster.advance(2);
     expect(await condition()).toBeUndefined();
+  });
+
+  test('does not pass a generation off as observed, so a retry that checks it still does the work', async () => {
+    let isBroken = true;
+    const { client, metadata } = await failing(async (thing, { setStatus }) => {
+      if (thing.status?.observedGeneration === thing.metadata.generation) return;
+      if (isBroken) throw new Error('not yet');
+      await setStatus({ note: 'done' }, ready('Fine'));
+    });
+
+    isBroken = false;
+    await cluster.advance(1);
+
+    expect((await client.get(Thing, metadata)).status).toMatchObject({ note: 'done', observedGeneration: 1 });
+  });
+
+  test('by a timeout is reported, even if the run never returns', async () => {
+    const { client, metadata, events, condition } = await failing((_thing, { setStatus }) =>
+      setStatus({}, ready('Fine')),
+    );
+    const timer = new AbortController();
+    const hanging = defineController({
+      name: 'thing',
+      for: Thing,
+      notReadyOnError: true,
+      reconcile: () => new Promise(() => timer.abort(new DeadlineError())),
+    });
+    const run = { client, signal: timer.signal, deadline: Date.now() + 60_000, now: Date.now, log: console };
+
+    void reconcileObject(hanging, Thing, metadata, await client.get(Thing, metadata), run);
+
+    await until('it is reported', async () => (await condition()).status === 'False' && (await events())[0]);
+    expect([await condition(), ...(await events())]).toMatchObject([
+      { message: expect.stringContaining('reached its deadline') },
+      { message: expect.stringContaining('reached its deadline') },
+    ]);
   });
 
   test('that is terminal shows its message', async () => {
