@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { readLetter } from '../../lib/deployment/dead-letters/letter.ts';
 import { parseSchedule } from '../../lib/formats/schedule.ts';
 import { timerFor } from '../../lib/local/stack/aws/eventbridge/eventbridge-stand-in.ts';
 import { matchesPattern } from '../../lib/local/stack/aws/eventbridge/pattern.ts';
@@ -51,4 +52,10 @@ test.each([
   const timer = timerFor(expression, () => undefined);
   expect(timer.nextRun(new Date('2030-01-01Z')).toISOString()).toBe(time);
   timer.stop();
+});
+
+test('the dead letter of an event that was not mapped says so', () => {
+  const errorOf = (body) => readLetter('tile', { Body: JSON.stringify(body) }).letter.error;
+  expect(errorOf({ trigger: 0, event: { source: 'shop' } })).toContain("a trigger's map failed");
+  expect(errorOf({ other: 0 })).not.toContain('trigger');
 });

@@ -26,6 +26,7 @@ export interface ReadLetter {
 }
 
 const REDRIVEN = 'SQS gave up on it: each delivery ended in a crash, a timeout or a failed AWS call';
+const UNMAPPED = `an event on which a trigger's map failed; a replay cannot deliver it, so use "outboard reconcile"`;
 const BODY_EXCERPT_LENGTH = 200;
 
 export function readLetter(controller: string, received: SqsMessage): ReadLetter {
@@ -45,7 +46,9 @@ export function readLetter(controller: string, received: SqsMessage): ReadLetter
   const { message, problem } = parseMessage(body);
 
   if (!message) {
-    const error = MessageAttributes?.[PARSE_ERROR_ATTRIBUTE]?.StringValue ?? problem;
+    // Lambda leaves the input of the triggers' function as it came.
+    const isFiring = /^\{\s*"trigger"\s*:/.test(body);
+    const error = isFiring ? UNMAPPED : (MessageAttributes?.[PARSE_ERROR_ATTRIBUTE]?.StringValue ?? problem);
     const letter: Letter = {
       ...blank,
       error,
