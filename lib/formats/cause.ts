@@ -40,13 +40,18 @@ export interface Cause {
   manager?: string;
 }
 
+/** A `trigger` is a schedule or an AWS event. */
+export const SOURCES = ['webhook', 'command', 'trigger'] as const;
+
+export type Source = (typeof SOURCES)[number];
+
 /** Why a message was sent. A timer has no causes, nor has an event from a forwarder of the first release. */
 export interface Origin {
   causes?: Cause[];
   /** "And more": the message also stands for something that `causes` does not show. */
   more?: true;
   /** Who sent an event, if not the forwarder. */
-  source?: 'webhook' | 'command';
+  source?: Source;
   /** The run is to log each of its requests, and its debug lines. */
   trace?: true;
 }

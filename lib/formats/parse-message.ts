@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CHANGES } from './cause.ts';
+import { CHANGES, SOURCES } from './cause.ts';
 import {
   CLUSTER_ID,
   isKeyName,
@@ -34,7 +34,7 @@ const cause = z.object({
 const origin = {
   causes: z.array(cause).optional().catch(undefined),
   more: z.literal(true).optional().catch(true),
-  source: z.enum(['webhook', 'command']).optional().catch(undefined),
+  source: z.enum(SOURCES).optional().catch(undefined),
   trace: z.literal(true).optional().catch(undefined),
 };
 const message = z.discriminatedUnion('type', [

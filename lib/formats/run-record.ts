@@ -1,10 +1,10 @@
-import type { Change } from './cause.ts';
+import type { Change, Source } from './cause.ts';
 
 // The last log line of a run says why it ran and what it did. `outboard why` reads it. It holds names, never content.
 
 export interface RunCause {
   /** How an object changed, or else what sent the message. `event` is one that does not say. */
-  type: Change | 'timer' | 'retry' | 'replay' | 'webhook' | 'command' | 'event';
+  type: Change | Source | 'timer' | 'retry' | 'replay' | 'event';
   /** With its group: `Deployment.apps`. */
   kind?: string;
   namespace?: string;

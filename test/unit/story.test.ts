@@ -1,11 +1,15 @@
-import { ConfigMap, KubeEvent } from 'outboard';
+import { ConfigMap, defineController, KubeEvent, Secret } from 'outboard';
 import { describe, expect, test } from 'vitest';
 import { timeFlag } from '../../lib/cli/shell/time-flag.ts';
 import { nextOf, watchObstacles } from '../../lib/deployment/story/outlook.ts';
 import { runsIn } from '../../lib/deployment/story/runs.ts';
 import { causeText, outcomeText, writesText } from '../../lib/deployment/story/tell.ts';
 import { NEW_ITEM } from '../../lib/formats/key-item.ts';
+import { Connection } from '../../lib/kube/connection.ts';
+import { fixedRoster } from '../../lib/runtime/clusters/roster.ts';
+import { runInProcess } from '../../lib/runtime/memory/run-in-process.ts';
 import { Journal } from '../../lib/runtime/running/journal.ts';
+import { logThrough } from '../../lib/runtime/running/log.ts';
 
 const key = { cluster: 'local', kind: 'Site.example.com', namespace: 'shop', name: 'web' };
 const journalOf = (type = 'event', rest = {}) =>
@@ -83,6 +87,49 @@ describe("a run's journal", () => {
     ];
     expect(journals.map((journal) => journal.fields().causes[0].type)).toEqual(['timer', 'retry', 'replay']);
   });
+});
+
+test('a cause that is mapped to a key in another cluster says where it came from', async () => {
+  const map = () => ['hub', 'edge'].map((cluster) => ({ cluster, namespace: 'shop', name: 'web' }));
+  const controller = defineController({
+    name: 'a',
+    for: ConfigMap,
+    watches: [{ kind: Secret, map }],
+    reconcile() {},
+  });
+  const watched = { cluster: 'edge', kind: 'Secret', namespace: 'shop', name: 's', watched: true };
+  const origin = { causes: [{ kind: 'Secret', change: 'created' }] };
+  const sent = [];
+  await runInProcess(
+    { key: watched, number: 1, failures: 0, origin, trigger: { message: { type: 'event' }, sentAt: 0 } },
+    {
+      controller,
+      log: logThrough(() => undefined),
+      roster: fixedRoster([{ id: 'hub' }, { id: 'edge' }]),
+      home: async () => new Connection({ server: 'https://127.0.0.1:1' }),
+      sendEvents: async (keys) => sent.push(...keys),
+    },
+  );
+  expect(sent.map(({ cluster, causes }) => [cluster, causes[0].cluster])).toEqual([
+    ['hub', 'edge'],
+    ['edge', undefined],
+  ]);
+});
+
+test("one manager's edits of an object are one phrase, and so are the lists of several kinds", () => {
+  const web = { kind: 'Deployment.apps', namespace: 'shop', name: 'web' };
+  const causes = [
+    { type: 'list', ...web },
+    { type: 'spec', ...web, manager: 'helm' },
+    { type: 'list', kind: 'Secret' },
+    { type: 'labels', ...web, manager: 'helm' },
+    { type: 'deleted', ...web },
+  ];
+  expect(causeText({ causes }).split('; ')).toEqual([
+    "the forwarder's first list of Deployment, Secret",
+    'spec, labels of Deployment shop/web changed by helm',
+    'Deployment shop/web deleted',
+  ]);
 });
 
 test("a story reads the first release's lines, and shows a run that never ended", () => {

@@ -34,6 +34,6 @@ export function createHandler(controller: Controller, declared: readonly Cluster
       signal: AbortSignal.timeout(
         Math.max(0, context.getRemainingTimeInMillis() - settings.graceSeconds * 1000),
       ),
-      sendEvents: (keys) => queue.sendEvents(keys),
+      sendEvents: (keys) => queue.sendEvents(keys.map((key) => ({ ...key, source: 'trigger' }))),
     });
 }

@@ -14,7 +14,8 @@ export async function wakeKeys(
   const wanted = (await listKeyItems(deployment, scope)).filter(({ item }) => isWanted(item));
   for (const [controller, stored] of Map.groupBy(wanted, (each) => each.controller)) {
     const { queueUrl, deadLetterUrl } = deployment.controller(controller);
-    await new SqsQueue(sqsOf(deployment), queueUrl, deadLetterUrl).sendEvents(stored.map(({ key }) => key));
+    const events = stored.map(({ key }) => ({ ...key, source: 'command' }));
+    await new SqsQueue(sqsOf(deployment), queueUrl, deadLetterUrl).sendEvents(events);
   }
 }
 

@@ -1,3 +1,4 @@
+import { runningIn } from '../../../cdk/in-cluster/placement.ts';
 import type { Description } from '../../formats/description.ts';
 import { type HeartbeatItem, troublesOf } from '../../formats/heartbeat-item.ts';
 import type { KeyItem } from '../../formats/key-item.ts';
@@ -45,6 +46,11 @@ export async function outlookOf(
             `${controller} is paused in ${key.cluster}; "outboard resume ${controller} --cluster ${key.cluster}" continues it`,
           ]
         : [],
+    'it runs in this cluster': async () =>
+      description.clusters
+        .filter(({ id }) => id === key.cluster)
+        .filter((cluster) => !runningIn(description, cluster).some(({ name }) => name === controller))
+        .map(({ id }) => `${controller} does not run in cluster ${id}`),
     'its cluster is heard': async () =>
       watchObstacles(
         (await readHeartbeats(deployment, [key.cluster])).get(key.cluster),

@@ -11,6 +11,7 @@ const SENDERS: Partial<Record<RunCause['type'], string>> = {
   replay: 'a replay of its dead letter',
   webhook: 'the webhook',
   command: 'a command',
+  trigger: 'a schedule or an AWS event',
   event: 'an event that names no cause',
   resync: 'the periodic resync',
 };
@@ -31,7 +32,8 @@ const PAST: Record<RunWrite['verb'], string> = { delete: 'deleted', create: 'cre
 
 /** Why a run began. */
 export function causeText({ causes, moreCauses }: StoryRun): string {
-  return `${causes.map(describeCause).join(', ') || 'an unknown cause'}${moreCauses ? ', and maybe more' : ''}`;
+  const phrases = [...Map.groupBy(causes, phraseKeyOf).values()].map(describeCauses);
+  return `${phrases.join('; ') || 'an unknown cause'}${moreCauses ? ', and maybe more' : ''}`;
 }
 
 /** How it ended, and how long it took. */
@@ -57,17 +59,24 @@ export function writesText({ writes, unnamedWrites }: StoryRun): string {
   return [...parts, ...(unnamedWrites ? [`${counted(unnamedWrites, 'write')} not named`] : [])].join('; ');
 }
 
-function describeCause({ type, kind = '', namespace, name, cluster, manager }: RunCause): string {
+/** Causes that one phrase can tell: the lists of several kinds, or one manager's edits of one object. */
+function phraseKeyOf(cause: RunCause): string {
+  const { type, ...subject } = cause;
+  if (type === 'list' || type === 'relist' || type in SENDERS) return type;
+  return JSON.stringify(['created', 'deleting', 'deleted'].includes(type) ? cause : subject);
+}
+
+function describeCauses(alike: RunCause[]): string {
+  const [{ type, manager, ...first }] = alike as [RunCause];
   const sender = SENDERS[type];
   if (sender) return sender;
-  const subject = describe({ kind, namespace, name, cluster });
-  if (type === 'list') return `the forwarder's first list of ${subject}`;
-  if (type === 'relist') return `a relist of ${subject}`;
-  const by = manager ? ` by ${manager}` : '';
+  const kinds = [...new Set(alike.map(({ kind, cluster }) => describe({ kind, cluster })))].join(', ');
+  if (type === 'list') return `the forwarder's first list of ${kinds}`;
+  if (type === 'relist') return `a relist of ${kinds}`;
+  const [subject, by] = [describe(first), manager ? ` by ${manager}` : ''];
   if (type === 'deleting') return `${subject} is being deleted`;
-  return type === 'created' || type === 'deleted'
-    ? `${subject} ${type}${by}`
-    : `${type} of ${subject} changed${by}`;
+  if (type === 'created' || type === 'deleted') return `${subject} ${type}${by}`;
+  return `${alike.map((cause) => cause.type).join(', ')} of ${subject} changed${by}`;
 }
 
 function describeWrite(write: RunWrite): string {

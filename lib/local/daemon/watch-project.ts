@@ -98,6 +98,7 @@ async function wakeAll({ deployment }: LocalRuntime, controller: string): Promis
     kind,
     namespace,
     name,
+    source: 'command',
   }));
   await new SqsQueue(new SQSClient(deployment.aws), queueUrl, deadLetterUrl).sendEvents(keys);
 }

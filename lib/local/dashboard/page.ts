@@ -144,7 +144,7 @@ function table(rows: Record<string, unknown>[], whenEmpty: string): Html {
   const headings = Object.keys(rows[0]).map((name) => html`<th>${name.replace(/[A-Z]/g, ' $&')}</th>`);
   const cellsOf = (row: Record<string, unknown>): Html[] =>
     Object.entries(row).map(
-      ([name, cell]) => html`<td>${name === 'key' && cell ? storyLink(row) : cell}</td>`,
+      ([name, cell]) => html`<td class="${name}">${name === 'key' && cell ? storyLink(row) : cell}</td>`,
     );
   const body = rows.map((row) => html`<tr>${cellsOf(row)}</tr>`);
   return html`<div class="scroll"><table><thead><tr>${headings}</tr></thead><tbody>${body}</tbody></table></div>`;

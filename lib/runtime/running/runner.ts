@@ -188,15 +188,22 @@ export class Runner {
     const { controller, sendEvents } = this.#options;
     const changed = { namespace: key.namespace || undefined, name: key.name };
     const targets = (await Promise.all(watches.map((watch) => watch.map(changed, context)))).flat();
-    // This run also makes other events of its key obsolete, whose causes it never sees.
-    const inherited: Origin | undefined = origin?.causes ? { ...origin, more: true } : origin;
-    const keys = targets.map((target) => ({
-      ...targetKey(key.cluster, controller.kinds, target),
-      ...inherited,
-    }));
+    const keys = targets
+      .map((target) => targetKey(key.cluster, controller.kinds, target))
+      .map((found) => ({ ...found, ...inheritedOrigin(origin, key.cluster, found.cluster) }));
     await sendEvents([...new Map(keys.map((found) => [keyId(found), found])).values()]);
     return done();
   }
+}
+
+/** A mapping run's origin, for a key that it found. A cause names its cluster only if that is not the key's. */
+function inheritedOrigin(origin: Origin | undefined, from: string, to: string): Origin | undefined {
+  if (!origin?.causes) return origin;
+  const causes = origin.causes.map(({ cluster = from, ...cause }) =>
+    cluster === to ? cause : { ...cause, cluster },
+  );
+  // The run also makes other events of its key obsolete, whose causes it never sees.
+  return { ...origin, causes, more: true };
 }
 
 export function targetKey(origin: string, kinds: readonly AnyKind[], target: Target): Key {
