@@ -1,13 +1,15 @@
 import type { AnyKind, Controller } from '../controller/controller.ts';
 import type { Key } from '../formats/message.ts';
-import type { ClusterInfo } from '../formats/placement.ts';
+import { type ClusterInfo, runsIn } from '../formats/placement.ts';
 import type { Cache } from '../kube/cache.ts';
 import { Client } from '../kube/client.ts';
 import { Connection } from '../kube/connection.ts';
+import { messageOf } from '../kube/errors.ts';
 import { parseKubeconfig } from '../kube/kubeconfig.ts';
 import { groupKind } from '../kube/objects.ts';
 import type { LabelSelector } from '../kube/selectors.ts';
 import { TwoLevelCache } from '../runtime/cache.ts';
+import { fixedRoster, type Roster } from '../runtime/clusters/roster.ts';
 import { runInProcess } from '../runtime/memory/run-in-process.ts';
 import { logThrough } from '../runtime/running/log.ts';
 import { changeOf, type ObjectChange } from './changes.ts';
@@ -23,8 +25,8 @@ export interface PreviewOptions {
   cluster: string;
   /** Connects to that cluster, or to another that the controller asks for. */
   connect(cluster: string): Promise<Connection>;
-  /** Called only if the controller asks for the deployment's clusters. */
-  listClusters(): Promise<ClusterInfo[]>;
+  /** The deployment's, with the hub first. Without them, a run that asks for them fails. */
+  clusters?: readonly ClusterInfo[];
 }
 
 /** What one run of one key would do. It holds no Secret's value. */
@@ -59,6 +61,16 @@ export class Preview {
     this.#options = options;
   }
 
+  /** Why the controller has nothing to do in this cluster, if that is so. */
+  async absence(): Promise<string | undefined> {
+    const { controller, cluster, clusters = [] } = this.#options;
+    const member = clusters.find(({ id }) => id === cluster);
+    if (member && !runsIn(controller.options.clusters, member, clusters[0]?.id))
+      return `it does not run in cluster ${cluster}`;
+    if ((await this.#installedKinds()).length > 0) return undefined;
+    return `cluster ${cluster} has no CRD for ${controller.kinds.map(groupKind).join(', ')}`;
+  }
+
   /** The keys of the objects that the controller reconciles. */
   async keys(filter: { selector?: LabelSelector; name?: string } = {}): Promise<Key[]> {
     const { controller, cluster } = this.#options;
@@ -79,7 +91,7 @@ export class Preview {
           name,
         }),
       );
-    return (await Promise.all(controller.kinds.map(keysOf))).flat();
+    return (await Promise.all((await this.#installedKinds()).map(keysOf))).flat();
   }
 
   /** For the previewed cluster. It cannot write. */
@@ -88,7 +100,7 @@ export class Preview {
   }
 
   async run(key: Key): Promise<Previewed> {
-    const { controller } = this.#options;
+    const { controller, clusters } = this.#options;
     const home = new OverlayConnection(await this.#server(key.cluster));
     // By server, so that two ways to reach one cluster see the same writes.
     const views = new Map([[home.id, { view: home, cluster: undefined as string | undefined }]]);
@@ -100,26 +112,32 @@ export class Preview {
     const definesKinds = (): boolean =>
       views.values().some(({ view }) => view.overlay.definitions.length > 0);
 
-    const result = await runInProcess(
+    // A controller may catch these and report a cluster as down, which would pass for a prediction.
+    let blindSpot: string | undefined;
+    const blind = (reason: string): never => {
+      blindSpot ??= reason;
+      throw new Error(reason);
+    };
+    const unreachable = (cluster: string) => (error: unknown) =>
+      blind(`the preview cannot reach cluster ${cluster}: ${messageOf(error)}`);
+
+    const ended = await runInProcess(
       // Run 1 would say that no run has seen the object yet.
       { key, number: 0, failures: 0, trigger: { message: { type: 'event', ...key }, sentAt: Date.now() } },
       {
-        // Whoever previews has chosen the cluster.
+        // `absence` answers for the placement, where the deployment is known.
         controller: { ...controller, options: { ...controller.options, clusters: undefined } },
         dryRun: true,
         log: logThrough(() => undefined),
         cache: readOnlyWhile(definesKinds, this.#cache),
         sendEvents: async () => undefined,
-        roster: {
-          hub: key.cluster,
-          find: async (id) => ({ id, labels: {} }),
-          list: this.#options.listClusters,
-          isPaused: async () => false,
-        },
-        home: async (cluster) => viewOf(await this.#server(cluster), cluster),
+        roster: clusters ? fixedRoster(clusters) : openRoster(key.cluster, blind),
+        home: async (cluster) => viewOf(await this.#server(cluster).catch(unreachable(cluster)), cluster),
         remote: (kubeconfig, source) => viewOf(this.#remote(kubeconfig, source), source),
       },
     );
+
+    const result = blindSpot ? ({ outcome: 'error', error: blindSpot } as const) : ended;
 
     const met = [...views.values()].flatMap(({ view }) => [
       ...view.reads.values().map(({ object }) => object),
@@ -146,6 +164,13 @@ export class Preview {
     return { run, objectsRead: () => savedObjects(controller, home, met) };
   }
 
+  async #installedKinds(): Promise<AnyKind[]> {
+    const { kinds } = this.#options.controller;
+    const client = await this.client();
+    const removed = await Promise.all(kinds.map((kind) => client.isKindRemoved(kind)));
+    return kinds.filter((_kind, index) => !removed[index]);
+  }
+
   #server(cluster: string): Promise<DryRunConnection> {
     const server =
       this.#servers.get(cluster) ?? this.#options.connect(cluster).then((real) => new DryRunConnection(real));
@@ -160,6 +185,16 @@ export class Preview {
     this.#remotes.set(kubeconfig, server);
     return server;
   }
+}
+
+/** With no deployment to ask, any id may be a cluster's, and the previewed one is the hub. */
+function openRoster(hub: string, refuse: (reason: string) => never): Roster {
+  return {
+    hub,
+    find: async (id) => ({ id, labels: {} }),
+    list: async () => refuse("the preview does not know the deployment's clusters; pass --stack"),
+    isPaused: async () => false,
+  };
 }
 
 /** Keys share the cache, and must not learn from it of a kind that exists only in another key's run. */

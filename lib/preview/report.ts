@@ -16,7 +16,7 @@ const MAX_FIELDS = 20;
 const MAX_VALUE_BYTES = 160;
 /** What differs between objects that get the same change: UIDs, times and digests. */
 const INCIDENTAL =
-  /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\dT[\d:.]+Z|"[0-9a-f]{32}"|"observedGeneration":\d+/g;
+  /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\dT[\d:.]+Z|\b[0-9a-f]{32}\b|"observedGeneration":\d+/g;
 
 export function totalsOf(runs: readonly PreviewedRun[]): Totals {
   const count = (test: (run: PreviewedRun) => boolean): number => runs.filter(test).length;

@@ -1,3 +1,4 @@
+import { load } from 'js-yaml';
 import { isMap } from './dry-run/patches.ts';
 
 /** It repeats a whole object, and with it any Secret inside. */
@@ -9,7 +10,8 @@ const IDENTITY = /^\.(apiVersion|kind|type|metadata\.(name|namespace|ownerRefere
 
 /**
  * Replaces the values of the Secrets that one run met, also where it copied them, and in Secrets that are embedded
- * in other objects. Equal values get equal placeholders, so a comparison still tells what changed.
+ * in other objects. A value in YAML or JSON, such as a chart's values, is also replaced field by field.
+ * Equal values get equal placeholders, so a comparison still tells what changed.
  */
 export class SecretMask {
   readonly #placeholders = new Map<string, string>();
@@ -66,6 +68,23 @@ export class SecretMask {
       JSON.stringify(plain).slice(1, -1),
     ];
     for (const spelling of spellings) if (spelling) this.#placeholders.set(spelling, placeholder);
+    for (const field of fieldsOf(plain)) this.#add(field, Buffer.from(field).toString('base64'));
+  }
+}
+
+/** The texts and long numbers in a value that is a YAML or JSON mapping. */
+function fieldsOf(text: string): string[] {
+  const leavesOf = (value: unknown): string[] => {
+    if (typeof value === 'string') return [value];
+    if (typeof value === 'number') return `${value}`.length < MIN_SUBSTRING ? [] : [`${value}`];
+    return value instanceof Object ? Object.values(value).flatMap(leavesOf) : [];
+  };
+  try {
+    const document = load(text, { maxAliases: 100 });
+    // The words of a kubeconfig, such as "default", are everywhere.
+    return isMap(document) && document.kind !== 'Config' ? leavesOf(document) : [];
+  } catch {
+    return [];
   }
 }
 

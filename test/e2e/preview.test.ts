@@ -17,6 +17,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import manifests, { Manifest } from '../../functions/manifest/controller.ts';
 import objectdeployment from '../../functions/objectdeployment/controller.ts';
 import objectset from '../../functions/objectset/controller.ts';
+import { pack } from '../../lib/declarative/source/input/unpack.ts';
 import { Connection } from '../../lib/kube/connection.ts';
 import { parseKubeconfig } from '../../lib/kube/kubeconfig.ts';
 import { groupKind } from '../../lib/kube/objects.ts';
@@ -34,6 +35,7 @@ import { startRegistryStandIn } from '../support/registry-stand-in.ts';
 import { outboard, ROOT } from '../support/run.ts';
 
 const MODULE = join(ROOT, 'test/fixtures/recipe-controller.ts');
+const PROBE = join(ROOT, 'test/fixtures/probe-controller.ts');
 const directory = mkdtempSync(join(tmpdir(), 'outboard-preview-'));
 const SAVED = {
   apiVersion: Recipe.apiVersion,
@@ -285,13 +287,12 @@ test('nothing that a controller can reach writes: not another client, the bare c
   const writer = defineController({
     name: 'writer',
     for: Recipe,
-    async reconcile(_recipe, { client, clusters, connect, event, dryRun }) {
+    async reconcile(_recipe, { client, connect, event, dryRun }) {
       expect(dryRun).toBe(true);
       await event('Warning', 'Tried', 'it');
       const elsewhere = cluster.kubeconfig.replace(/https:[/\d.:]+/, '$&/');
       expect(new Connection(parseKubeconfig(elsewhere, 'it')).id).not.toBe(client.connection.id);
       await connect(elsewhere, 'the edge').create(ConfigMap, { metadata: at('remote') });
-      await (await clusters.client('other')).create(ConfigMap, { metadata: at('other') });
       await client.connection.send({ method: 'DELETE', path: `${path}/precious`, body: '{}' });
       (
         await client.connection.stream({ method: 'POST', path, body: '{"metadata":{"name":"streamed"}}' })
@@ -302,7 +303,7 @@ test('nothing that a controller can reach writes: not another client, the bare c
   const run = await previewOf(writer, Recipe, at('r'));
   expect(run).toMatchObject({
     error: 'the end',
-    changes: [{ name: 'other' }, { verb: 'delete' }, { name: 'remote', cluster: 'the edge' }],
+    changes: [{ verb: 'delete' }, { name: 'remote', cluster: 'the edge' }],
   });
   expect((await cluster.client.list(ConfigMap, { namespace })).map(({ metadata }) => metadata.name)).toEqual([
     'precious',
@@ -335,13 +336,14 @@ describe('the command', () => {
   });
 
   test("finds the app's controllers with their environment, groups the changes, and exits with 1", async () => {
-    const controllers = [{ controller: MODULE, environment: { RELEASE: 'next' } }, 'workspace'];
+    const controllers = [{ controller: MODULE, environment: { RELEASE: 'next' } }, 'workspace', PROBE];
     writeFileSync(
       join(directory, 'cdk.json'),
       JSON.stringify({ context: { 'outboard:controllers': controllers } }),
     );
     const { code, stdout, stderr } = await preview(['-l', 'menu=lunch']);
     expect(stderr).toContain('Not previewing workspace: it declares infrastructure');
+    expect(stderr).toContain('Not previewing probe: cluster local has no CRD for Probe');
     expect(stderr).not.toContain('differs from the code');
     expect([code, stdout]).toEqual([
       1,
@@ -364,6 +366,44 @@ describe('the command', () => {
       code: 2,
       stderr: expect.stringContaining('typo'),
     });
+  });
+
+  test("renders a Manifest's chart with the real Helm, and prints none of the values from a Secret", async () => {
+    using registry = await startRegistryStandIn();
+    const files = {
+      'Chart.yaml': '{apiVersion: v2, name: shop, version: 1.0.0}',
+      'templates/settings.yaml': JSON.stringify({
+        ...configMap('settings').object,
+        data: { url: 'db://shop:{{ .Values.db.password }}@host', currency: '{{ .Values.currency }}' },
+      }),
+    };
+    const chart = await pack(new Map(Object.entries(files).map(([path, text]) => [path, Buffer.from(text)])));
+    const metadata = { namespace, name: 'chart' };
+    await cluster.client.create(Secret, {
+      metadata,
+      stringData: { 'values.yaml': 'db: { password: correct-horse }' },
+    });
+    const values = { values: { currency: 'EUR' }, valuesFrom: [{ kind: 'Secret', name: 'chart' }] };
+    const source = { type: 'helm-chart', ...registry.add(chart), namespace, ...values };
+    await cluster.client.create(Manifest, {
+      metadata,
+      spec: { remote: false, install: { name: 'shop', source } },
+    });
+    onTestFinished(() => cluster.client.delete(Manifest, metadata));
+    const writes = await writesServed();
+
+    const { code, stdout, stderr } = await preview([
+      join(ROOT, 'functions/manifest/controller.ts'),
+      '--key',
+      `${namespace}/chart`,
+    ]);
+
+    expect(code, stdout + stderr).toBe(1);
+    expect(stdout).toMatch(
+      /create ConfigMap \S+\/settings\n.*currency: "EUR".*url: "db:\/\/shop:hidden-\d+@host"/s,
+    );
+    expect(stdout).not.toContain('correct-horse');
+    expect(await writesServed()).toBe(writes);
   });
 
   test("saves a failing run's objects, with no Secret's value, and they fail again in a test", async () => {

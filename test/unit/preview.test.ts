@@ -101,6 +101,17 @@ test("a Secret's values are replaced where it is embedded, and where they were c
   });
 });
 
+test("the fields of a Secret's YAML or JSON are replaced one by one, but not a kubeconfig's words", () => {
+  const stringData = {
+    'values.yaml': 'db:\n  password: correct-horse\n  pin: 20260301\nreplicas: 2\n',
+    auth: '{"tokens":["battery-staple"]}',
+    config: 'kind: Config\ncurrent-context: default\n',
+  };
+  const mask = new SecretMask([{ apiVersion: 'v1', kind: 'Secret', stringData }]);
+  const text = `correct-horse ${btoa('correct-horse')} 20260301 battery-staple 2 default`;
+  expect(mask.text(text)).toBe('hidden-2 hidden-2 hidden-3 hidden-5 2 default');
+});
+
 test('the report shows a shared change once, an outlier by itself, and the count last', () => {
   const run = (name, to, rest = {}) => ({
     controller: 'web',

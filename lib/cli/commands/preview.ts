@@ -1,8 +1,11 @@
 import { Console } from 'node:console';
 import { writeFile } from 'node:fs/promises';
 import pLimit from 'p-limit';
+import { renderInfrastructure } from '../../declarative/source/artifact-layer.ts';
+import { provideRenderers } from '../../deployment/artifacts/tools.ts';
 import { clusterIdOf } from '../../deployment/cluster-id.ts';
 import { Deployment } from '../../deployment/deployment.ts';
+import { runningState } from '../../deployment/local-state.ts';
 import { connectAsUser } from '../../deployment/user-cluster.ts';
 import type { Key } from '../../formats/message.ts';
 import type { ClusterInfo } from '../../formats/placement.ts';
@@ -80,24 +83,30 @@ async function previewAll(
   const cluster = flags.cluster ?? (await clusterIdOf(new Client(connection)));
   const connect = async (id: string): ReturnType<typeof connectAsUser> =>
     id === cluster ? connection : connectAsUser(id);
-  let listed: Promise<ClusterInfo[]> | undefined;
-  const listClusters = (): Promise<ClusterInfo[]> => (listed ??= deployedClusters(flags));
+  const clusters = await deployedClusters(flags, cluster);
   const runs: PreviewedRun[] = [];
   const refused: string[] = [];
 
   for (const { use } of working) {
     await use(async (controller) => {
-      const refusal = !wanted && refusalOf(controller);
-      if (refusal) {
+      const refuse = (reason: string): void => {
+        if (wanted) throw new Error(`cannot preview ${controller.name}: ${reason}`);
         refused.push(controller.name);
-        return console.error(`Not previewing ${controller.name}: ${refusal}.`);
-      }
-      const preview = new Preview({ controller, cluster, connect, listClusters });
+        console.error(`Not previewing ${controller.name}: ${reason}.`);
+      };
+      const refusal = refusalOf(controller);
+      if (refusal) return refuse(refusal);
+      const preview = new Preview({ controller, cluster, connect, clusters });
+      const absence = await preview.absence();
+      if (absence) return refuse(absence);
       for (const name of await driftedSchemas(controller, await preview.client()))
         console.error(
           `CRD ${name} differs from the code's. Dry runs use the cluster's, which drops new fields.`,
         );
-      runs.push(...(await runAll(preview, controller.name, await choose(preview), flags.save)));
+      const keys = await choose(preview);
+      const mayRender = `${controller.options.infrastructure}` === `${renderInfrastructure}`;
+      if (mayRender && keys.length > 0) await provideRenderers();
+      runs.push(...(await runAll(preview, controller.name, keys, flags.save)));
     });
   }
   if (refused.length === working.length) throw new Error('none of the controllers can be previewed');
@@ -105,9 +114,14 @@ async function previewAll(
   return { runs, refused };
 }
 
-async function deployedClusters(flags: Flags): Promise<ClusterInfo[]> {
+/** Undefined if no deployment of this cluster is at hand, which most controllers do not need. */
+async function deployedClusters(flags: Flags, cluster: string): Promise<ClusterInfo[] | undefined> {
+  if (!flags.stack && !process.env.OUTBOARD_STACK && !runningState()?.ready) return undefined;
   const { clusters } = await (await Deployment.fromFlags(flags)).describe();
-  return clusters.map(({ id, labels = {} }) => ({ id, labels }));
+  if (clusters.some(({ id }) => id === cluster))
+    return clusters.map(({ id, labels = {} }) => ({ id, labels }));
+  if (flags.stack) throw new Error(`stack ${flags.stack} has no cluster ${cluster}`);
+  return undefined;
 }
 
 /** Checks the flags that choose objects, before anything slow is done. */
