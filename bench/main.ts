@@ -17,6 +17,8 @@ import { flood } from './measures/flood.ts';
 import { latency } from './measures/latency.ts';
 import { manifest } from './measures/manifest.ts';
 import { memory } from './measures/memory.ts';
+import { preview } from './measures/preview.ts';
+import { recording } from './measures/recording.ts';
 import { Rig } from './rig.ts';
 
 /** In running order. The largest come last, since they leave the servers swollen. */
@@ -28,6 +30,8 @@ const MEASURES: Record<string, Measure> = {
   latency,
   burst,
   cost,
+  recording,
+  preview,
   flood,
   scale,
   memory,

@@ -53,7 +53,7 @@ export const cost: Measure = {
 };
 
 /** What each reconcile of some work used. The poller's requests count, but for polls that found nothing. */
-async function usageOf(
+export async function usageOf(
   rig: Rig,
   outboard: Contender,
   work: () => Promise<unknown>,
