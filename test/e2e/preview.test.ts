@@ -25,6 +25,7 @@ import { changeOf } from '../../lib/preview/changes.ts';
 import { Preview } from '../../lib/preview/index.ts';
 import { SecretMask } from '../../lib/preview/secrets.ts';
 import { TwoLevelCache } from '../../lib/runtime/cache.ts';
+import { fixedRoster } from '../../lib/runtime/clusters/roster.ts';
 import { runInProcess } from '../../lib/runtime/memory/run-in-process.ts';
 import { logThrough } from '../../lib/runtime/running/log.ts';
 import { restoreObjects } from '../../lib/testing/restore-objects.ts';
@@ -128,6 +129,7 @@ describe('a preview predicts exactly what the same code then does', () => {
         controller,
         log: logThrough(() => undefined),
         cache: new TwoLevelCache({ memoryBytes: 2 ** 20 }),
+        roster: fixedRoster([{ id: 'local' }]),
         home: async () => cluster.client.connection,
       },
     );
