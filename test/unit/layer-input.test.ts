@@ -119,7 +119,10 @@ describe('a layer', () => {
       'document 1 (line 4): item 2: item 1: it is not a mapping',
     ],
     [Buffer.from(`${head()}spec: café\n`, 'latin1'), 'save the file as UTF-8'],
-    [head().replace('kind: ', 'kind:\u00A0'), 'at: kind:\\u00a0Thing'],
+    [
+      head().replace('kind: ', 'kind:\u00A0'),
+      '(line 2): bad YAML: a no-break space stands where a space must, at: kind:\\u00a0Thing',
+    ],
     [Buffer.from(head(), 'utf16le'), 'UTF-16 with a byte-order mark'],
   ])('is refused with its cause: %#', async (content, message) => {
     await expect(parseObjects(content)).rejects.toThrow(message);

@@ -36,6 +36,12 @@ export function readYaml(text: string, schema: Schema, budget: Budget): unknown[
   } catch (error) {
     if (error instanceof URIError) throw new SyntaxFault('bad YAML: a tag is malformed', 0);
     if (!(error instanceof YAMLException)) throw error;
+    const line = error.mark?.line ?? 0;
+    // Text from a web page has these. The parser may stumble only on the next line.
+    const pasted = text
+      .split('\n', line + 1)
+      .findIndex((written, index) => index >= line - 1 && /^[- ]*([^\s#]+:)?\u00A0/.test(written));
+    if (pasted >= 0) throw new SyntaxFault('bad YAML: a no-break space stands where a space must', pasted);
     // The library quotes aliases and tags, which is what a password that begins with * or ! reads as.
     const reason = error.reason
       .replace(/^cannot resolve a node .*/s, 'a value does not fit its tag')
@@ -44,7 +50,7 @@ export function readYaml(text: string, schema: Schema, budget: Budget): unknown[
         'an alias has no complete anchor before it in its document',
       )
       .replace(/^(tag .*?characters|undeclared tag handle).*/s, '$1');
-    throw new SyntaxFault(`bad YAML: ${reason}`, error.mark?.line ?? 0);
+    throw new SyntaxFault(`bad YAML: ${reason}`, line);
   }
 }
 
