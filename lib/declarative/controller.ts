@@ -70,8 +70,11 @@ async function reconcile(
     await reporter
       .report({ state: 'Error', info: messageOf(error), event })
       .catch((unsaved) => context.log.warn('could not report a failure', { error: messageOf(unsaved) }));
+    const message = reporter.mask(messageOf(error));
     // What a digest names never changes, so only a new spec can mend it.
-    throw isBadLayer ? new TerminalError(messageOf(error)) : error;
+    if (isBadLayer) throw new TerminalError(message);
+    // The runtime logs and stores the message, the stack and the causes.
+    throw message === messageOf(error) ? error : new Error(message);
   } finally {
     await background.finish();
   }

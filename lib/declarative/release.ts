@@ -16,10 +16,14 @@ export interface Release {
   isUpgrade: boolean;
 }
 
-export function resolveLayer(run: RunWithoutTarget, target: Promise<Client>): Promise<Layer> {
-  const { owner, context, settings, background } = run;
+export async function resolveLayer(run: RunWithoutTarget, target: Promise<Client>): Promise<Layer> {
+  const { owner, context, settings, background, reporter } = run;
   const cache = background.behind(context.cache);
-  return step('Spec', () => settings.source(owner, { ...context, cache, connectTarget: () => target }));
+  const layer = await step('Spec', () =>
+    settings.source(owner, { ...context, cache, connectTarget: () => target }),
+  );
+  reporter.secrets = layer.secrets ?? [];
+  return layer;
 }
 
 export async function releaseOf(run: Run, layer: Layer): Promise<Release> {

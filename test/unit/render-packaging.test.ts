@@ -1,4 +1,5 @@
 import { Template } from 'aws-cdk-lib/assertions';
+import { buildSync } from 'esbuild';
 import { expect, test, vi } from 'vitest';
 import { useStacks } from '../support/synth.ts';
 
@@ -23,4 +24,28 @@ test('only a deployment that renders carries Helm and kubectl, on the architectu
     '/opt/helm/helm',
     '/opt/kubectl/kubectl',
   ]);
+});
+
+test('a cold start loads nothing that pulls, parses or renders', () => {
+  const entry = 'functions/manifest/controller.ts';
+  const { inputs } = buildSync({
+    entryPoints: [entry],
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    conditions: ['outboard-source'],
+    external: ['@aws-sdk/*'],
+    write: false,
+    metafile: true,
+  }).metafile;
+  const loaded = new Set([entry]);
+  for (const file of loaded)
+    for (const { kind, path, external } of inputs[file].imports)
+      if (kind !== 'dynamic-import' && !external) loaded.add(path);
+
+  const heavy = Object.keys(inputs).filter((path) =>
+    /source\/(build\/|oci\/pull)|node_modules\/(js-yaml|semver|tar)\//.test(path),
+  );
+  expect(heavy).toContain('lib/declarative/source/build/helm.ts');
+  expect(heavy.filter((path) => loaded.has(path))).toEqual([]);
 });

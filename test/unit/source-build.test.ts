@@ -8,10 +8,13 @@ import { mergeValues } from '../../lib/declarative/source/build/helm.ts';
 import { revisionBefore, withApplied } from '../../lib/declarative/source/history.ts';
 import { Budget } from '../../lib/declarative/source/input/limits.ts';
 import { pack, unpack } from '../../lib/declarative/source/input/unpack.ts';
+import { masked } from '../../lib/declarative/state/masking.ts';
 import { readLocalSource } from '../../lib/deployment/artifacts/local-source.ts';
 import { pushLayer } from '../../lib/deployment/artifacts/push-layer.ts';
 import { provideRenderers } from '../../lib/deployment/artifacts/tools.ts';
+import { valueTraps } from '../../lib/deployment/artifacts/value-traps.ts';
 import { isAlive } from '../../lib/toolchain/tools.js';
+import { widgets } from '../e2e/manifest/harness.ts';
 import { newFolder } from '../support/folders.ts';
 import { basic, basicGate, startRegistryStandIn } from '../support/registry-stand-in.ts';
 import { until } from '../support/until.ts';
@@ -63,6 +66,26 @@ describe('a chart', () => {
       'first',
       { release: 'web shop true', values: '23', target: '31 true', twice: 'b' },
     ]);
+  });
+
+  test('sees the APIs of its own crds/, and of those of a subchart that is enabled', async () => {
+    const [own, inner] = ['own', 'inner'].map((group) => widgets(group, { unserved: ['v0'] }).crd);
+    const has = ['own.example.com/v1', 'own.example.com/v0', 'inner.example.com/v1/Widget'].map(
+      (api) => `{{ .Capabilities.APIVersions.Has "${api}" }}`,
+    );
+    const files = chartOf(`{has: "${has.join(' ')}"}`, {
+      'app/Chart.yaml': {
+        apiVersion: 'v2',
+        name: 'app',
+        version: '1.0.0',
+        dependencies: [{ name: 'sub', version: '1.0.0', condition: 'withSub' }],
+      },
+      'app/crds/own.json': own,
+      'app/charts/sub-1.0.0.tgz': await pack(filesOf(chartOf('{}', { 'sub/crds/inner.json': inner }, 'sub'))),
+    });
+    const seen = async (withSub) =>
+      (await render(files, { values: { withSub } })).find(({ data }) => data?.has).data.has;
+    expect([await seen(true), await seen(false)]).toEqual(['true false true', 'true false false']);
   });
 
   test('is held to its own schema, but cannot make Helm fetch one or read one outside it', async () => {
@@ -135,6 +158,15 @@ describe('a chart', () => {
     await expect(render(chartOf('{}')).finally(() => vi.unstubAllEnvs())).rejects.toThrow(
       'outboard:render=true',
     );
+  });
+
+  test('is pushed with a warning for a null, and for a number that renders with an exponent', async () => {
+    const values = await mergeValues([], ['aws.account=123456789012,bytes=2000000,port=80,probe=null']);
+    const data = '{a: "{{ .Values.aws.account }}", b: "{{ int .Values.bytes }}", c: "{{ .Values.port }}"}';
+    expect(valueTraps(values, await render(chartOf(data), { values }))).toEqual([
+      expect.stringMatching(/^aws.account renders as 1.23456789012e\+11;/),
+      expect.stringMatching(/^probe is null.*--server-side/),
+    ]);
   });
 
   test('takes --set as Helm does', async () => {
@@ -212,6 +244,13 @@ test('patches change plain objects, keeping their order and the types of their v
   await expect(build(filesOf(files), { patches: [{ patch: 'hunter2' }] })).rejects.toThrow(
     /: unable to parse (?!.*hunter2)/,
   );
+});
+
+test('a secret is masked as it is, quoted, in base64, line by line and cut short, unless it is very short', () => {
+  const key = 'abcdefghijklmnopqrstuvwxyz0123456789';
+  const secrets = ['a"b\\c', 'first\nsecond\n', key, '1'];
+  const message = `1: ${JSON.stringify(secrets.slice(0, 2))} ${btoa(secrets[0])} ${secrets[0]} ${key.slice(0, 32)}…`;
+  expect(masked(message, secrets)).toBe('1: ["***","***\\n***\\n"] *** *** ******…');
 });
 
 describe('what push reads', () => {

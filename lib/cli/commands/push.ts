@@ -1,7 +1,9 @@
 import { dump } from 'js-yaml';
 import { TAG } from '../../declarative/source/oci/reference.ts';
 import { manifestFor, pushLayer } from '../../deployment/artifacts/push-layer.ts';
+import { valueTraps } from '../../deployment/artifacts/value-traps.ts';
 import { runningState } from '../../deployment/local-state.ts';
+import { printable } from '../../io/text.ts';
 import { defineCommand, UsageError } from '../shell/command.ts';
 import { MANIFEST_FLAGS, manifestName, objectsOf, readInput } from '../shell/manifest-input.ts';
 
@@ -19,9 +21,12 @@ export default defineCommand({
     if (tag !== undefined && !TAG.test(tag))
       throw new UsageError(`--tag takes up to 128 letters, digits, "_", "." and "-", not "${flags.tag}"`);
     const input = await readInput(file, flags);
+    const objects = flags.force ? [] : await objectsOf(input, { ...input.recipe, releaseName: name });
     // An empty file is more often a failed command in a pipe than a wish to prune everything.
-    if (!flags.force && (await objectsOf(input, { ...input.recipe, releaseName: name })).length === 0)
+    if (!flags.force && objects.length === 0)
       throw new Error(`${file} holds no objects, so it would prune them all; pass --force if that is meant`);
+    for (const trap of valueTraps(input.recipe.values ?? {}, objects))
+      console.error(`Warning: ${printable(trap)}`);
 
     const [, host, path = repository] = /^oci:\/\/([^/]+)\/(.*)$/.exec(repository) ?? [];
     const registry =

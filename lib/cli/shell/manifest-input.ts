@@ -1,5 +1,5 @@
 import { type BuildOptions, build } from '../../declarative/source/build/build.ts';
-import { capabilitiesOf } from '../../declarative/source/build/capabilities.ts';
+import { surroundingsOf } from '../../declarative/source/build/capabilities.ts';
 import { mergeValues } from '../../declarative/source/build/helm.ts';
 import type { Recipe } from '../../declarative/source/build/recipe.ts';
 import { parseValues, readValues } from '../../declarative/source/build/values.ts';
@@ -97,12 +97,11 @@ export async function layerFor(
   const { type, path, namespace = stored?.namespace, values = stored?.values } = input.recipe;
   const recipe = { releaseName: name, ...stored, type, path, namespace, values };
   if (type !== 'helm-chart') return { objects: await objectsOf(input, recipe), namespace };
-  const [referenced, capabilities] = await Promise.all([
+  const [referenced, surroundings] = await Promise.all([
     readValues(recipe.valuesFrom ?? [], client, home),
-    capabilitiesOf(target),
+    surroundingsOf(manifest, recipe, target),
   ]);
-  const isUpgrade = !!manifest.status?.synced?.length;
-  return { objects: await objectsOf(input, recipe, { referenced, capabilities, isUpgrade }), namespace };
+  return { objects: await objectsOf(input, recipe, { ...surroundings, referenced }), namespace };
 }
 
 /** Reads a file, or standard input for `-`. */

@@ -112,7 +112,7 @@ async function keepApplied(run: Run): Promise<void> {
     if (tasks) await converge(run, remains, tasks);
   } catch (error) {
     run.context.log.warn('cannot keep the layer applied while its deletion waits', {
-      error: messageOf(error),
+      error: run.reporter.mask(messageOf(error)),
     });
   }
 }

@@ -96,14 +96,14 @@ async function layerAt(
 
   if (type === 'helm-chart') {
     const { releaseOf } = await import('./build/release.ts');
-    const { id, objects } = await releaseOf(
+    const { id, ...content } = await releaseOf(
       digest,
       source,
       () => pull(places, digest, context),
       owner,
       context,
     );
-    return finish({ ref: `${digest}+${id}`, objects }, id);
+    return finish({ ...content, ref: `${digest}+${id}` }, id);
   }
   const isAsPushed = !type && !path && !patches?.length;
   const ref = isAsPushed
@@ -115,7 +115,7 @@ async function layerAt(
         import('./build/build.ts'),
         pull(places, digest, context),
       ]);
-      if (type || patches?.length) context.count('Renders');
+      if (type || patches?.length) context.log.info('rendering', { digest, type });
       return build(files, source, { signal: timeLeft(context) });
     }),
   );

@@ -16,6 +16,8 @@ export interface Layer {
   evict?(): Promise<void>;
   /** For objects that name none. @default the controller's `namespace` */
   namespace?: string;
+  /** Texts that the objects may hold. They are masked where a status, an Event or an error would quote them. */
+  secrets?: readonly string[];
   /** The source may change with no event, so it must be asked again within this time. */
   recheckSeconds?: number;
   /** Called in each run of an install, once the target would accept the objects and before any is written. */

@@ -5,6 +5,7 @@ import { conditionsSchema } from '../../controller/kind.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { sourceStatus } from '../source/status.ts';
 import type { Background } from './background.ts';
+import { masked } from './masking.ts';
 
 const entry = z.object({
   group: z.string(),
@@ -66,6 +67,8 @@ const MAX_LINE_BYTES = 1_000;
 
 /** Writes one owner's status and Events, and only what is news. */
 export class Reporter {
+  /** The layer's. The API server quotes the values that it rejects, and so may the status of an object. */
+  secrets: readonly string[] = [];
   readonly #owner: Owner;
   readonly #context: Context<Owner>;
   readonly #background: Background;
@@ -76,13 +79,21 @@ export class Reporter {
     this.#background = background;
   }
 
+  mask(message: string): string {
+    return masked(message, this.secrets);
+  }
+
   isNews({ state, info }: Required<Verdict>): boolean {
     const { status } = this.#owner;
-    return status?.state !== state || status.lastOperation?.operation !== truncate(info, MAX_OPERATION_BYTES);
+    return (
+      status?.state !== state ||
+      status.lastOperation?.operation !== truncate(this.mask(info), MAX_OPERATION_BYTES)
+    );
   }
 
   async report(report: Report): Promise<void> {
-    const { state, info, event, reason = state, synced, conditions = [] } = report;
+    const { state, event, reason = state, synced, conditions = [] } = report;
+    const info = this.mask(report.info);
     const isNews = this.isNews(report);
     const lastOperation = { operation: truncate(info, MAX_OPERATION_BYTES), lastUpdateTime: timestamp() };
     const missing = [RESOURCES, INSTALLATION].filter(({ type }) => !findCondition(this.#owner, type));
@@ -103,7 +114,7 @@ export class Reporter {
   /** Names each object in the log, and in as few Events as hold them all. */
   announce(type: 'Normal' | 'Warning', reason: string, lines: readonly string[]): void {
     const messages: string[] = [];
-    for (const line of lines.toSorted()) {
+    for (const line of lines.map((each) => this.mask(each)).sort()) {
       this.#context.log[type === 'Normal' ? 'info' : 'warn'](line, { reason });
       const joined = `${messages.at(-1)}; ${line}`;
       if (messages.length > 0 && Buffer.byteLength(joined) <= MAX_LINE_BYTES)

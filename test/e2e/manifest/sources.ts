@@ -1,12 +1,13 @@
 import { join } from 'node:path';
 import { load } from 'js-yaml';
-import { ConfigMap, Secret } from 'outboard';
+import { ConfigMap, KubeEvent, Secret } from 'outboard';
 import { parseObjects } from 'outboard/declarative';
+import { signatureOf } from 'outboard/webhook';
 import { expect, test } from 'vitest';
 import { newFolder, tool, writeFiles } from '../../support/folders.ts';
 import { startRegistryStandIn } from '../../support/registry-stand-in.ts';
 import { until } from '../../support/until.ts';
-import { configMap, job, layerOf, Scene, workload } from './harness.ts';
+import { configMap, job, layerOf, Scene, widgets, workload } from './harness.ts';
 
 export function sourceScenarios(runtime) {
   const sourceIn = (scene, name) => ({ repo: runtime.registry.address, name: `${scene.namespace}/${name}` });
@@ -38,10 +39,26 @@ export function sourceScenarios(runtime) {
       ).toMatchObject(object);
   }
 
+  async function callWebhook({ namespace, key }) {
+    const { OUTBOARD_WEBHOOK_URL: url, OUTBOARD_WEBHOOK_SECRET: secret } = runtime.environment;
+    const request = {
+      method: 'POST',
+      body: '{}',
+      headers: { 'x-hub-signature-256': signatureOf('{}', secret) },
+    };
+    expect((await fetch(`${url}/manifest/local/${namespace}/${key.name}`, request)).status).toBe(202);
+  }
+
   async function expectSettled(scene) {
+    const renders = () =>
+      runtime
+        .logsOf('manifest')
+        .filter(({ key, message }) => key === `${scene.namespace}/app` && message === 'rendering').length;
     await until('a run writes nothing', async () => (await scene.run()).writes === 0);
-    const before = await scene.get();
+    const [before, rendered] = [await scene.get(), renders()];
+    expect(rendered).toBeGreaterThan(0);
     expect(await scene.run()).toMatchObject({ writes: 0 });
+    expect(renders()).toBe(rendered);
     expect(await scene.get()).toEqual(before);
   }
 
@@ -93,7 +110,7 @@ export function sourceScenarios(runtime) {
 
     await publish('1.1.0');
     await publish('2.0.0');
-    await scene.run();
+    await callWebhook(scene);
     await runs(scene, '1.1.0');
     await expectInstalled(scene, await template('1.1.0', '--set', 'replicaCount=2'));
 
@@ -228,13 +245,21 @@ export function sourceScenarios(runtime) {
     const scene = await Scene.create(runtime);
     const { namespace, client } = scene;
     const stringData = { random: '{{ randAlphaNum 20 }}', given: '{{ .Values.db.password }}' };
+    const { crd, kind, object } = widgets(namespace);
+    const widget = object({ name: 'db', labels: { password: '{{ .Values.db.password }}' } });
     const folder = newFolder(runtime.directory, {
       'Chart.yaml': { apiVersion: 'v2', name: 'db', version: '1.0.0' },
+      'crds/widget.yaml': crd,
+      'templates/widget.yaml': `{{ if .Capabilities.APIVersions.Has "${kind.apiVersion}" }}${layerOf([widget])}{{ end }}`,
       'templates/all.yaml': layerOf([
         { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' }, stringData },
         configMap(
           { name: 'db' },
-          { size: '{{ .Values.size }}', minor: '{{ .Capabilities.KubeVersion.Minor }}' },
+          {
+            size: '{{ .Values.size }}',
+            minor: '{{ .Capabilities.KubeVersion.Minor }}',
+            upgrade: '{{ .Release.IsUpgrade }}',
+          },
         ),
       ]),
       'mine.yaml': 'db: {password: none}',
@@ -265,11 +290,20 @@ export function sourceScenarios(runtime) {
     const data = async () => (await client.get(Secret, scene.at('db'))).data;
     const valuesFrom = [{ kind: 'Secret', name: 'given', valuesKey: 'password', targetPath: 'db.password' }];
     await give('hunter2');
+    // Helm's record of a release, which makes this install a takeover.
+    await client.create(Secret, {
+      metadata: { ...scene.at('sh.helm.release.v1.app.v1'), labels: { owner: 'helm', name: 'app' } },
+    });
     await scene.install({ ...source, values: { size: 1 }, valuesFrom });
     await scene.reaches('Ready');
     const first = await data();
     expect(atob(first.given)).toBe('hunter2');
-    expect((await client.get(ConfigMap, scene.at('db'))).data).toEqual({ size: '1', minor: '34' });
+    expect((await client.get(ConfigMap, scene.at('db'))).data).toEqual({
+      size: '1',
+      minor: '34',
+      upgrade: 'true',
+    });
+    await client.get(kind, scene.at('db'));
 
     // The table never held the objects, so a cold start loses every cache.
     runtime.eventSource('manifest').target.recycle();
@@ -280,13 +314,21 @@ export function sourceScenarios(runtime) {
 
     await give('hunter3');
     await until('the new value is applied', async () => atob((await data()).given) === 'hunter3');
-    const seen = JSON.stringify([await scene.reaches('Ready'), runtime.logsOf('manifest')]);
-    for (const secret of ['hunter3', btoa('hunter3')]) expect(seen).not.toContain(secret);
+    await give('hunter4 is no label');
+    const refused = await scene.reaches('Error', 'metadata.labels: Invalid value');
+    await scene.event('ServerSideApply');
+    const stored = await until('the failure is stored', async () => {
+      const status = await runtime.keyStatus('manifest', scene.key);
+      return JSON.stringify(status).includes('Invalid value') && status;
+    });
+    const events = await client.list(KubeEvent, { namespace });
+    expect(JSON.stringify([refused, stored, events, runtime.logsOf('manifest')])).not.toMatch(
+      /hunter\d|aHVudGVy/,
+    );
 
     await scene.uninstall();
-    await until(
-      'its releases are collected',
-      async () => (await client.list(Secret, { namespace })).length === 1,
+    await until('its releases are collected', async () =>
+      (await client.list(Secret, { namespace })).every(({ type }) => type !== 'outboard.dev/release'),
     );
   });
 }

@@ -4,7 +4,8 @@ import type { ReadOptions } from '../input/documents.ts';
 import { LayerError } from '../input/limits.ts';
 import { CHART_FILE, parseFiles } from '../input/parse.ts';
 import { type Files, insidePath } from '../input/unpack.ts';
-import { type Capabilities, renderChart } from './helm.ts';
+import { apisDefinedBy } from './capabilities.ts';
+import { type Capabilities, definitionsOf, renderChart } from './helm.ts';
 import { applyPatches, KUSTOMIZATION_NAMES, renderKustomization } from './kustomize.ts';
 import { ProgramError } from './programs.ts';
 import type { Recipe } from './recipe.ts';
@@ -77,13 +78,23 @@ async function objectsOf(
   let objects: Unstructured[];
   if (type === 'helm-chart') {
     const values = [...(options.referenced ?? []).map((each) => each.values), recipe.values ?? {}];
+    const { capabilities, isUpgrade, signal } = options;
     const release = {
-      ...options,
       name: recipe.releaseName ?? '',
       namespace: recipe.namespace ?? 'default',
       values,
+      isUpgrade,
     };
-    objects = parse('helm', await renderChart(filesUnder(folder, files), release, options.signal));
+    const render = async (chart: Files, apis: string[]): Promise<Unstructured[]> =>
+      parse(
+        'helm',
+        await renderChart(chart, { ...release, capabilities: { ...capabilities, apis } }, signal),
+      );
+    const chart = filesUnder(folder, files);
+    // `helm install` creates `crds/` before it asks for the APIs, so templates may test for the chart's own.
+    const definitions = await definitionsOf(chart);
+    const ownApis = definitions ? apisDefinedBy(await render(definitions, [])) : [];
+    objects = await render(chart, [...(capabilities?.apis ?? []), ...ownApis]);
   } else if (type === 'kustomize') {
     objects = parse('kustomize', await renderKustomization(files, folder, options.signal));
   } else {

@@ -1,7 +1,12 @@
+import { z } from 'zod';
+import { Secret } from '../../../kube/builtin-kinds.ts';
 import type { Client } from '../../../kube/client.ts';
 import { hasStatus } from '../../../kube/errors.ts';
+import type { Unstructured } from '../../../kube/objects.ts';
 import { groupVersionPath } from '../../../kube/paths.ts';
-import type { Capabilities } from './helm.ts';
+import type { Owner } from '../../state/status.ts';
+import type { Capabilities, Release } from './helm.ts';
+import type { Recipe } from './recipe.ts';
 
 interface Groups {
   groups?: { versions: { groupVersion: string }[] }[];
@@ -11,8 +16,49 @@ interface Resources {
   resources?: { name: string; kind: string }[];
 }
 
-/** A cluster's version and APIs, as `helm install` would find them. */
-export async function capabilitiesOf({ connection }: Client, signal?: AbortSignal): Promise<Capabilities> {
+const definition = z.object({
+  kind: z.literal('CustomResourceDefinition'),
+  spec: z.object({
+    group: z.string(),
+    names: z.object({ kind: z.string() }),
+    versions: z.array(z.object({ name: z.string(), served: z.boolean() })),
+  }),
+});
+
+/** What Helm would tell a chart about the cluster that it is to be installed in. */
+export async function surroundingsOf(
+  owner: Owner,
+  { releaseName = owner.metadata.name, namespace = 'default' }: Recipe,
+  target: Client,
+  signal?: AbortSignal,
+): Promise<Pick<Release, 'capabilities' | 'isUpgrade'>> {
+  // Many charts refuse to generate a new password in an upgrade, and a takeover from Helm needs that as much.
+  const isHelmRelease = (): Promise<boolean> =>
+    target
+      .listMetadata(Secret, { namespace, selector: { matchLabels: { owner: 'helm', name: releaseName } } })
+      .then(
+        (revisions) => revisions.length > 0,
+        (error) => (hasStatus(error, 403) ? false : Promise.reject(error)),
+      );
+  const [capabilities, isUpgrade] = await Promise.all([
+    capabilitiesOf(target, signal),
+    !!owner.status?.synced?.length || isHelmRelease(),
+  ]);
+  return { capabilities, isUpgrade };
+}
+
+/** The APIs that the CRDs among some objects add to a cluster. */
+export function apisDefinedBy(objects: readonly Unstructured[]): string[] {
+  return objects
+    .flatMap((object) => definition.safeParse(object).data?.spec ?? [])
+    .flatMap(({ group, names, versions }) =>
+      versions.flatMap(({ name, served }) =>
+        served ? [`${group}/${name}`, `${group}/${name}/${names.kind}`] : [],
+      ),
+    );
+}
+
+async function capabilitiesOf({ connection }: Client, signal?: AbortSignal): Promise<Capabilities> {
   const read = async <T>(path: string): Promise<T> =>
     JSON.parse(await connection.send({ method: 'GET', path, signal }));
   const [{ gitVersion }, { groups = [] }] = await Promise.all([
@@ -27,7 +73,7 @@ export async function capabilitiesOf({ connection }: Client, signal?: AbortSigna
     served.map(async (api) => {
       // An aggregated API that is down must not stop every chart.
       const { resources = [] } = await read<Resources>(groupVersionPath(api)).catch((error): Resources => {
-        if (hasStatus(error, 503) || hasStatus(error, 404)) return {};
+        if (hasStatus(error, 503)) return {};
         throw error;
       });
       return [

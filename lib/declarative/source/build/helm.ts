@@ -6,8 +6,9 @@ import { ProgramError, runProgram, within } from './programs.ts';
 
 /** What a chart sees as `.Capabilities`. */
 export interface Capabilities {
-  version: string;
-  /** As `apps/v1` and `apps/v1/Deployment`. */
+  /** @default the one that Helm was built with */
+  version?: string;
+  /** As `apps/v1` and `apps/v1/Deployment`. Helm adds the groups that it was built with, served or not. */
   apis: string[];
 }
 
@@ -16,7 +17,6 @@ export interface Release {
   namespace: string;
   /** Merged in order. */
   values: readonly unknown[];
-  /** @default those that Helm was built with */
   capabilities?: Capabilities;
   isUpgrade?: boolean;
   /** As Helm's `--set` takes them. */
@@ -24,6 +24,8 @@ export interface Release {
 }
 
 const RELEASE_NAME = /^[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?$/;
+const TEMPLATE = /(^|\/)templates\//;
+const DEFINITION = /(^|\/)crds\//;
 const MAX_NESTED_ARCHIVES = 8;
 const MAX_ERROR_BYTES = 2_000;
 const BUILT_IN_DRAFT = /^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/(2019-09|2020-12)\/)?schema#?$/;
@@ -35,14 +37,14 @@ export async function renderChart(chart: Files, release: Release, signal?: Abort
     throw new LayerError(
       `"${name}" cannot name a release; set releaseName to at most 53 of a-z, 0-9, "-" and "."`,
     );
-  const files = within('chart', await withoutOutsideSchemas(chart, new Budget(), 0));
+  const files = within('chart', await filtered(chart, staysInside));
   for (const [index, each] of values.entries())
     files.set(`values-${index}.json`, Buffer.from(JSON.stringify(each)));
   const args = [
     ...['template', name, './chart', '--include-crds', `--namespace=${namespace}`],
     ...values.map((_, index) => `--values=values-${index}.json`),
     ...assignments.map((assignment) => `--set=${assignment}`),
-    ...(capabilities ? [`--kube-version=${capabilities.version}`] : []),
+    ...(capabilities?.version ? [`--kube-version=${capabilities.version}`] : []),
     ...(capabilities?.apis ?? []).map((api) => `--api-versions=${api}`),
     ...(isUpgrade ? ['--is-upgrade'] : []),
   ];
@@ -55,6 +57,17 @@ export async function renderChart(chart: Files, release: Release, signal?: Abort
       `helm cannot render the chart: ${truncate(said.replace(/\s+/g, ' '), MAX_ERROR_BYTES)}`,
     );
   }
+}
+
+/** The chart without its templates, which renders as the `crds/` of what is enabled. Nothing if it has none. */
+export async function definitionsOf(chart: Files): Promise<Files | undefined> {
+  let hasAny = false;
+  const files = await filtered(chart, (path) => {
+    if (TEMPLATE.test(path)) return false;
+    hasAny ||= DEFINITION.test(path);
+    return true;
+  });
+  return hasAny ? files : undefined;
 }
 
 /** The values that `--values` and `--set` add up to. Helm merges them, so both mean what they do there. */
@@ -70,29 +83,33 @@ export async function mergeValues(
   return parseJson<{ values: Record<string, unknown> }>(output.slice(output.indexOf('{'))).values;
 }
 
-/**
- * A `$ref` in a schema is a chart's one way to make Helm fetch a URL or read a file, so such schemas are left out.
- * Packed subcharts are packed anew, so that Helm finds no file that was not seen here.
- */
-async function withoutOutsideSchemas(files: Files, budget: Budget, depth: number): Promise<Files> {
+/** Packed subcharts are packed anew, so that Helm finds no file that was not seen here. */
+async function filtered(
+  files: Files,
+  isKept: (path: string, content: Buffer) => boolean,
+  budget = new Budget(),
+  depth = 0,
+): Promise<Files> {
   if (depth > MAX_NESTED_ARCHIVES)
     throw new LayerError(`subcharts nest deeper than ${MAX_NESTED_ARCHIVES} levels`);
   const kept: Files = new Map();
   for (const [path, content] of files) {
-    if (/values\.schema\.json/i.test(path) && !isSelfContained(content)) continue;
+    if (!isKept(path, content)) continue;
     // In an archive, Helm takes a backslash for a separator too.
     const isSubchart = /(^|[/\\])charts[/\\].*\.tgz[/\\.]*$/is.test(path);
     const inner =
-      isSubchart && (await withoutOutsideSchemas(await unpack(content, budget, 'file'), budget, depth + 1));
+      isSubchart && (await filtered(await unpack(content, budget, 'file'), isKept, budget, depth + 1));
     kept.set(path, inner ? await pack(inner) : content);
   }
   return kept;
 }
 
-function isSelfContained(schema: Buffer): boolean {
+/** A `$ref` in a schema is a chart's one way to make Helm fetch a URL or read a file. */
+function staysInside(path: string, content: Buffer): boolean {
+  if (!/values\.schema\.json/i.test(path)) return true;
   let isContained = true;
   try {
-    JSON.parse(new TextDecoder().decode(schema), (key, value) => {
+    JSON.parse(new TextDecoder().decode(content), (key, value) => {
       if (typeof value !== 'string') return value;
       if (/^\$(ref|dynamicRef|recursiveRef)$/.test(key)) isContained &&= value.startsWith('#');
       if (key === '$schema') isContained &&= BUILT_IN_DRAFT.test(value);

@@ -9,11 +9,11 @@ import type { Owner } from '../../state/status.ts';
 import { saveSourceStatus, sourceStatusOf } from '../history.ts';
 import type { Files } from '../input/unpack.ts';
 import { timeLeft } from '../oci-layer.ts';
-import type { SourceContext } from '../source.ts';
+import type { Layer, SourceContext } from '../source.ts';
 import { build } from './build.ts';
-import { capabilitiesOf } from './capabilities.ts';
+import { surroundingsOf } from './capabilities.ts';
 import type { Recipe } from './recipe.ts';
-import { readValues } from './values.ts';
+import { readValues, secretTextsIn } from './values.ts';
 
 // A chart may render differently each time, and its objects may hold values from Secrets. So it is rendered once
 // for each set of inputs, and the result is kept in a Secret beside the owner, never in the cache.
@@ -41,11 +41,11 @@ export async function releaseOf(
   pull: () => Promise<Files>,
   owner: Owner,
   context: SourceContext<Owner>,
-): Promise<{ id: string; objects: Unstructured[] }> {
+): Promise<{ id: string } & Pick<Layer, 'objects' | 'secrets'>> {
   const { client } = context;
   const { uid = '', name, namespace = recipe.namespace ?? 'default', deletionTimestamp } = owner.metadata;
   const { releaseName = name, path, patches, values, valuesFrom = [] } = recipe;
-  const [referenced, secrets] = await Promise.all([
+  const [referenced, releases] = await Promise.all([
     readValues(valuesFrom, client, namespace),
     client.listMetadata(Secret, { namespace, selector: { matchLabels: { [OWNER_LABEL]: uid } } }),
   ]);
@@ -60,29 +60,25 @@ export async function releaseOf(
     referenced.map((each) => each.values),
   ];
   const inputs = shortDigest(JSON.stringify([uid, ...given]));
+  const secrets = secretTextsIn(referenced);
 
   // Only what the owner lists is trusted, or whoever may write a Secret could have anything applied.
   const { rendered, history = [] } = sourceStatusOf(owner);
   const applied = history.flatMap(({ release }) => release ?? []);
   for (const id of [...applied, ...(rendered ? [rendered] : [])]) {
-    const secret = secrets.find(({ metadata }) => metadata.name === NAME_PREFIX + id)?.metadata;
+    const secret = releases.find(({ metadata }) => metadata.name === NAME_PREFIX + id)?.metadata;
     const stored = secret?.labels?.[INPUTS_LABEL] === inputs && (await open(id, secret, context));
-    if (stored && stored.inputs === inputs) return { id, objects: stored.objects };
+    if (stored && stored.inputs === inputs) return { id, objects: stored.objects, secrets };
   }
   if (deletionTimestamp) throw new Error('a chart is not rendered anew during a deletion');
 
   const signal = timeLeft(context);
-  const [files, capabilities] = await Promise.all([
+  const [files, surroundings] = await Promise.all([
     pull(),
-    context.connectTarget().then((target) => capabilitiesOf(target, signal)),
+    context.connectTarget().then((target) => surroundingsOf(owner, recipe, target, signal)),
   ]);
-  context.count('Renders');
-  const isUpgrade = !!owner.status?.synced?.length;
-  const objects = await build(
-    files,
-    { ...recipe, releaseName },
-    { referenced, capabilities, isUpgrade, signal },
-  );
+  context.log.info('rendering', { digest, type: recipe.type });
+  const objects = await build(files, { ...recipe, releaseName }, { ...surroundings, referenced, signal });
 
   const content = await compress({ v: 1, salt: randomUUID(), inputs, objects });
   const id = shortDigest(content);
@@ -97,9 +93,11 @@ export async function releaseOf(
     data: { release: content.toString('base64') },
   });
   await saveSourceStatus(owner, context, { rendered: id });
-  const unused = secrets.filter(({ metadata }) => !applied.includes(metadata.name.slice(NAME_PREFIX.length)));
+  const unused = releases.filter(
+    ({ metadata }) => !applied.includes(metadata.name.slice(NAME_PREFIX.length)),
+  );
   await Promise.all(unused.map(({ metadata }) => client.delete(Secret, metadata)));
-  return { id, objects };
+  return { id, objects, secrets };
 }
 
 async function compress(stored: Stored): Promise<Buffer> {

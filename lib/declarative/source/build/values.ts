@@ -64,6 +64,16 @@ export function masked({ values, secret }: Values): Values {
   return { values: secret ? mask(values) : values };
 }
 
+/** The texts and numbers that came from Secrets. */
+export function secretTextsIn(referenced: readonly Values[]): string[] {
+  const textsIn = (value: unknown): string[] => {
+    if (value === null || typeof value === 'boolean') return [];
+    if (value instanceof Object) return Object.values(value).flatMap(textsIn);
+    return [typeof value === 'string' ? value : JSON.stringify(value)];
+  };
+  return referenced.flatMap(({ values, secret }) => (secret ? textsIn(values) : []));
+}
+
 function nested(path: string, text: string): unknown {
   const keys = path.split(/(?<!\\)\./).map((key) => key.replaceAll('\\.', '.'));
   return keys.reduceRight<unknown>((inner, key) => ({ [key]: inner }), text);
