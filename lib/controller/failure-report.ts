@@ -48,13 +48,13 @@ export class FailureReport {
     const { signal } = this.#run;
     let report: Promise<void> | undefined;
     const reportTimeout = (): void => {
-      report ??= this.#send(signal.reason);
+      report ??= this.send(signal.reason);
     };
     signal.addEventListener('abort', reportTimeout);
     try {
       return await work();
     } catch (error) {
-      report ??= this.#send(signal.aborted ? signal.reason : error);
+      report ??= this.send(signal.aborted ? signal.reason : error);
       throw error;
     } finally {
       signal.removeEventListener('abort', reportTimeout);
@@ -63,7 +63,7 @@ export class FailureReport {
   }
 
   /** Never throws: the run's own error is the one to keep. */
-  async #send(error: unknown): Promise<void> {
+  async send(error: unknown): Promise<void> {
     const { name, options, settings } = this.#controller;
     const { client: own, deadline, log, now } = this.#run;
     // The run's client refuses calls after its deadline, and a timeout is worth reporting too.

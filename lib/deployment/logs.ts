@@ -92,7 +92,9 @@ export function formatLogLine({
   run,
   ...rest
 }: LogLine): string {
-  const subject = key === undefined ? [] : [`${cluster} ${key} #${run}`];
+  // Admission has a key and no run, and a trigger only a cluster.
+  const place = [cluster, key, run === undefined ? undefined : `#${run}`].filter(Boolean);
+  const subject = place.length > 0 ? [place.join(' ')] : [];
   const fields = Object.entries(rest)
     .filter(([name]) => !ONLY_IN_JSON.has(name))
     .map(([name, value]) => `${name}=${JSON.stringify(value).replace(/^"([-\w./:]+)"$/, '$1')}`);

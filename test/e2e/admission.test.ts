@@ -12,6 +12,7 @@ import { ConfigMap, CustomResourceDefinition, defineKind, isConditionTrue, z } f
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { crdOf } from '../../lib/controller/crd.ts';
 import { migrateStoredObjects } from '../../lib/deployment/crds/migrate.ts';
+import { formatLogLine } from '../../lib/deployment/logs.ts';
 import { installObjects } from '../../lib/local/cluster/install.ts';
 import { checkRoundTrips } from '../../lib/testing/round-trips.ts';
 import { OLD_SPEC, Tile } from '../fixtures/admission-controller.ts';
@@ -82,6 +83,8 @@ describe('admission', () => {
     await until('it is logged', () =>
       runtime.logsOf('tile').some(({ error }) => error?.includes("add allow(ConfigMap, ['list'])")),
     );
+    const printed = runtime.logsOf('tile').map(formatLogLine).join('\n');
+    expect(printed).toContain(`local ${draft.metadata.namespace}/it  admitted`);
   });
 
   test("guards another's kind as narrowly as declared, and never in a system namespace", async () => {

@@ -194,6 +194,7 @@ describe.concurrent('a controller', () => {
       () => runtime.runsOf('probe', key).length > 0 && runtime.runsOf('probe', key),
     );
     expect(run).toMatchObject({ run: 1, error: expect.stringContaining('nothing awaited it') });
+    expect(await runtime.client.list(KubeEvent, key)).toMatchObject([{ reason: 'ReconcileFailed' }]);
     await runtime.client.delete(Probe, key);
     expect(runtime.logsOf('probe').filter(({ message }) => message === 'the invocation failed')).toEqual([]);
   });

@@ -1,6 +1,7 @@
 import type { RunHistory } from '../../controller/children-memo.ts';
 import type { Log, RunContext, Target } from '../../controller/context.ts';
 import type { AnyKind, Controller, Watch } from '../../controller/controller.ts';
+import { FailureReport } from '../../controller/failure-report.ts';
 import { reconcileObject } from '../../controller/reconcile.ts';
 import { done, isTerminal, type Result, TerminalError } from '../../controller/result.ts';
 import { registerKinds } from '../../controller/watch-list.ts';
@@ -42,6 +43,8 @@ interface Observed {
   writes: Write[];
   journal: Journal;
   history: RunHistory;
+  /** For a failure that shows only after the reconcile has returned. */
+  lateFailure?: FailureReport;
 }
 
 /** What is left after giving up on a run, for its follow-up and its release. */
@@ -86,6 +89,7 @@ export class Runner {
     );
     const ending: Bounded<Result> =
       rejection && bounded.status === 'returned' ? { status: 'threw', error: rejection } : bounded;
+    if (ending !== bounded) await observed.lateFailure?.send(rejection);
     if (ending.status === 'overran' && !ending.stopped) this.#hasRunaway = true;
 
     const result = resultOf(ending);
@@ -181,6 +185,7 @@ export class Runner {
     const name = { namespace: key.namespace || undefined, name: key.name };
     observed.object = await context.client.find(kind, name);
     observed.gone = !observed.object;
+    observed.lateFailure = observed.object && new FailureReport(controller, kind, observed.object, context);
     return reconcileObject(controller, kind, name, observed.object, context, observed.history);
   }
 
