@@ -27,23 +27,37 @@ export {
   truncate,
   withConditions,
 } from './controller/conditions.ts';
-export type { Context, Log, RunContext, StatusOf, Target } from './controller/context.ts';
+export type { Context, Log, LogFields, RunContext, StatusOf, Target } from './controller/context.ts';
 export {
   type AnyKind,
+  type AwsStatement,
   type Controller,
   type ControllerOptions,
   defineController,
   type Outcome,
+  type OwnsOptions,
   type PolicyRule,
+  type RouteOptions,
+  type Watch,
 } from './controller/controller.ts';
-export { recordEvent } from './controller/events.ts';
+export { type EventReport, recordEvent } from './controller/events.ts';
 export { addFinalizer, removeFinalizer } from './controller/finalizers.ts';
-export { conditionsSchema, type DefinedKind, defineKind, withRules } from './controller/kind.ts';
+export {
+  type CelRule,
+  conditionsSchema,
+  type DefinedKind,
+  defineKind,
+  type KindDefinition,
+  type KindOptions,
+  type PrinterColumn,
+  withRules,
+} from './controller/kind.ts';
 export { deleteLeftovers } from './controller/leftovers.ts';
 export * from './controller/predicates.ts';
 export type { Reference, ReferredName } from './controller/references.ts';
 export { done, type Result, requeueAfter, TerminalError } from './controller/result.ts';
 export { allow, type Verb } from './controller/rules.ts';
+export type { Backoff, Settings, SettingsOptions } from './controller/settings.ts';
 export type { AwsEvent, Trigger, TriggerContext } from './controller/triggers.ts';
 export type {
   ConversionInput,
@@ -53,18 +67,27 @@ export type {
   VersionOptions,
   Versions,
 } from './controller/versions/versions.ts';
+export type { ClusterConfig } from './formats/cluster-config.ts';
 export type { ClusterInfo, Placement } from './formats/placement.ts';
-export type { AnnotationFilter } from './formats/routes.ts';
+export type { AnnotationFilter, OwnerLink, Predicate } from './formats/routes.ts';
 export { readCapped } from './io/streams.ts';
 export * from './kube/builtin-kinds.ts';
 export type { Cache } from './kube/cache.ts';
-export type { Client } from './kube/client.ts';
+export type {
+  ApplyOptions,
+  Client,
+  DeleteOptions,
+  JsonPatchOperation,
+  ListOptions,
+  WriteOptions,
+} from './kube/client.ts';
 export {
   ConnectionError,
   hasStatus,
   isNotFound,
   KubeError,
   messageOf,
+  type StatusDetails,
   UnknownKindError,
 } from './kube/errors.ts';
 export { cloneJson, isRecord, sameJson } from './kube/json.ts';
@@ -76,6 +99,7 @@ export {
   type Kind,
   type KindIdentity,
   type KubeObject,
+  type ManagedFieldsEntry,
   type ObjectMeta,
   type ObjectName,
   type ObjectOf,
@@ -85,6 +109,7 @@ export {
   type ReadObject,
   type ServerSet,
   type SomeFields,
+  type TypeMeta,
   type UnnamedDraft,
   type Unstructured,
 } from './kube/objects.ts';

@@ -17,7 +17,7 @@ export interface WebhookProps {
   readonly reservedConcurrency?: number;
 }
 
-interface WebhookFunctionProps extends WebhookProps, SharedFunctionProps {
+export interface WebhookFunctionProps extends WebhookProps, SharedFunctionProps {
   readonly controllers: readonly ControllerFunction[];
   readonly clusters: readonly string[];
   readonly joinable: boolean;

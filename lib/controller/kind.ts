@@ -16,6 +16,7 @@ export interface PrinterColumn {
   priority?: number;
 }
 
+/** @internal */
 type Shape = z.ZodObject;
 
 export interface KindOptions<Spec, Status, Fields, Standard> extends KindReference {
@@ -40,11 +41,14 @@ export interface StandardStatus {
   conditions?: Condition[];
 }
 
+/** @internal */
 type WithStatus<Status, Standard> = Status extends Shape
   ? { status?: z.output<Status> & (Standard extends false ? unknown : StandardStatus) }
   : unknown;
+/** @internal */
 type Stored<Spec, Fields> = (Spec extends z.ZodType ? { spec: z.output<Spec> } : unknown) &
   (Fields extends Shape ? z.output<Fields> : unknown);
+/** @internal */
 type Written<Spec, Fields> = (Spec extends z.ZodType ? { spec: z.input<Spec> } : unknown) &
   (Fields extends Shape ? z.input<Fields> : unknown);
 

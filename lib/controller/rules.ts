@@ -1,6 +1,7 @@
 import type { PolicyRule } from '../formats/declaration.ts';
 import { groupOf, type Kind, type KubeObject } from '../kube/objects.ts';
 
+/** @internal */
 const COMMON_VERBS = [
   'get',
   'list',
@@ -11,6 +12,7 @@ const COMMON_VERBS = [
   'delete',
   'deletecollection',
 ] as const;
+/** @internal */
 const SPECIAL_VERBS = [
   '*',
   'use',

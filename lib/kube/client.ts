@@ -18,6 +18,7 @@ import { type Address, METADATA_LIST, type Query, resourcePath } from './paths.t
 import { withMissingRule, withPossibleCauses } from './refusals.ts';
 import { formatSelector, type LabelSelector } from './selectors.ts';
 
+/** @internal */
 export interface ClientOptions {
   /** @default 'outboard' */
   fieldManager?: string;
@@ -83,6 +84,7 @@ export interface JsonPatchOperation {
   value?: unknown;
 }
 
+/** @internal */
 type AnyKind<T extends KubeObject = KubeObject> = Kind<T, unknown>;
 type Call = Omit<ApiRequest, 'path' | 'signal'> & { query?: Query };
 

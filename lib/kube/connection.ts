@@ -52,7 +52,10 @@ const MAX_IDLE_MS = 20_000;
 const CONNECT_TIMEOUT_MS = 5_000;
 const MAX_RESPONSE_BYTES = 256 * 1024 * 1024;
 
-/** Kept-alive HTTPS to one API server, as one identity, with a bounded number of requests in flight. */
+/**
+ * Kept-alive HTTPS to one API server, as one identity, with a bounded number of requests in flight.
+ * @internal
+ */
 export class Connection {
   readonly access: ClusterAccess;
   /** Tells servers apart in cache keys. It holds nothing secret. */

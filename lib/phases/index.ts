@@ -9,9 +9,10 @@ export { isAmong, referenceTo } from './api/references.ts';
 export type { AvailabilityProbe, ObjectReference, Phase, PhaseObject } from './api/schemas.ts';
 export { templateHash } from './go-compat/template-hash.ts';
 export { observe } from './ownership/observers.ts';
-export { PhaseOwner, type PhaseOwnerOptions } from './ownership/owner.ts';
+export { type OwnerObject, PhaseOwner, type PhaseOwnerOptions } from './ownership/owner.ts';
 export { delegateName, isObjectName, previousOwners, previousSets } from './ownership/previous.ts';
 export {
+  type Delegate,
   definePhaseController,
   PHASE_OBJECTS_ROUTE,
   type PhaseControllerOptions,

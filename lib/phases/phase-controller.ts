@@ -18,7 +18,7 @@ import { isOrphaning, needsTeardown, orphanPhase, teardownPhase } from './rollou
 import { nextConditions } from './status/mapping.ts';
 import { availability, PAUSED, setbackOf, teardownSetbackOf } from './status/setbacks.ts';
 
-type Delegate = ObjectOf<typeof ObjectSetPhase>;
+export type Delegate = ObjectOf<typeof ObjectSetPhase>;
 
 /** The `ownsDynamic` route of a controller that reconciles phases in its own cluster. */
 export const PHASE_OBJECTS_ROUTE = { by: 'anyOwner', selector: { matchLabels: CACHE_LABELS } } as const;

@@ -1,2 +1,9 @@
 export { definePulumiController } from './controller.ts';
-export type { PulumiControllerOptions, StackChanges, StackConfig, StackOutput } from './options.ts';
+export type {
+  Outputs,
+  PulumiControllerOptions,
+  StackChanges,
+  StackConfig,
+  StackOutput,
+  Unavailable,
+} from './options.ts';

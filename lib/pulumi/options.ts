@@ -3,7 +3,9 @@ import type { Context, StatusOf } from '../controller/context.ts';
 import type { AnyKind, Controller, ControllerOptions } from '../controller/controller.ts';
 import type { ObjectOf } from '../kube/objects.ts';
 
+/** @internal */
 type Awaitable<T> = T | Promise<T>;
+/** @internal */
 type Resolved<T> = unknown extends T ? unknown : Unwrap<T>;
 
 export type Outputs = Record<string, unknown>;
@@ -28,7 +30,7 @@ export interface StackChanges<O = Outputs> {
   readonly outputs: { readonly [Name in keyof O]?: StackOutput<Resolved<O[Name]>> };
 }
 
-type Unavailable =
+export type Unavailable =
   | 'for'
   | 'reconcile'
   | 'finalize'

@@ -21,6 +21,7 @@ const manifest = z.looseObject({}).meta({ 'x-kubernetes-embedded-resource': true
   Unstructured
 >;
 
+/** @internal */
 const phaseObject = z.object({
   object: manifest,
   collisionProtection: z
@@ -43,6 +44,7 @@ const probe = z.object({
   cel: z.object({ rule: z.string(), message: z.string() }).optional(),
 });
 
+/** @internal */
 const availabilityProbe = z.object({
   probes: z.array(probe),
   selector: z.object({
@@ -63,6 +65,7 @@ const previous = z
   .optional()
   .describe('The sets whose objects may be adopted.');
 
+/** @internal */
 const phase = z.object({
   name: z.string(),
   class: z.string().optional().describe('Hands the phase to the controller of this class.'),
@@ -109,6 +112,7 @@ export const deploymentSpec = z.object({
   revisionHistoryLimit: z.int32().default(10).describe('How many previous sets to keep.'),
 });
 
+/** @internal */
 const reference = z.object({
   group: z.string(),
   kind: z.string(),

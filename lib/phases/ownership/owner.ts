@@ -22,7 +22,7 @@ export interface PhaseOwnerOptions {
   target?: Client;
 }
 
-type OwnerObject = KubeObject & { status?: { controllerOf?: ObjectReference[] } };
+export type OwnerObject = KubeObject & { status?: { controllerOf?: ObjectReference[] } };
 
 /** The object that phases are reconciled for, during one run. */
 export class PhaseOwner {

@@ -9,7 +9,7 @@ import {
 } from '../../kube/objects.ts';
 import { OWNERS_ANNOTATION } from '../api/names.ts';
 
-/** Owners match by name, not by UID, so one that is made again keeps its objects. */
+/** Owners match by name, not by UID, so one that is made again keeps its objects. @internal */
 export interface OwnerName extends TypeMeta {
   name: string;
   /** An owner reference leaves these out, since its owner can be in only one place. */
@@ -20,7 +20,7 @@ export interface OwnerName extends TypeMeta {
 
 type OwnerEntry = OwnerReference & OwnerName;
 
-/** Where an object lists its owners. */
+/** Where an object lists its owners. @internal */
 export interface OwnerStrategy {
   ownersOf(object: KubeObject): OwnerEntry[];
   /** The list with `owner` as its controller. */
