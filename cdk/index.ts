@@ -1,3 +1,7 @@
+// The `Outboard` construct, which turns controllers' declarations into a stack. `settings` reads props and context,
+// `compute` makes queues and functions, `access` lets them and the clusters reach each other, `in-cluster` builds
+// each cluster's manifests, `monitoring` the alarms and dashboard, and `pulumi` what Pulumi programs need.
+
 export type { ControllerOutput } from '../lib/formats/description.ts';
 export type { Network, NetworkProps } from './access/network.ts';
 export type { AdmissionFunction } from './compute/admission.ts';

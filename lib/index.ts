@@ -11,6 +11,7 @@ export {
   type AdmissionHooks,
   type AdmissionOperation,
   type AdmissionOptions,
+  type AdmittedObject,
   admit,
   type ReadOnlyClient,
   type Refusals,

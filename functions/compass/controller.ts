@@ -1,3 +1,5 @@
+// Kyma's Compass manager: registers each Kyma runtime with the Compass Director, and configures its agent.
+
 import { allow, anyChange, defineController, labelsChanged, Secret } from 'outboard';
 import { cleanUp } from './clean-up.ts';
 import { CompassManagerMapping, Kyma, LABELS } from './kinds.ts';

@@ -1,3 +1,5 @@
+// Kyma's Manifest: `lib/declarative`, with the source and the target cluster that a Manifest names.
+
 import {
   ConfigMap,
   type ObjectName,

@@ -1,3 +1,5 @@
+// On the hub, gives each selected cluster a Manifest from a template, and rolls a change out in waves.
+
 import {
   allow,
   type ClusterInfo,

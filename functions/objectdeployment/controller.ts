@@ -1,3 +1,5 @@
+// package-operator's ObjectDeployment: makes an ObjectSet for each new template, and archives the old ones.
+
 import { defineController, deleteLeftovers, done, isControlledBy, type Result, requeueAfter } from 'outboard';
 import {
   ClusterObjectDeployment,

@@ -1,3 +1,5 @@
+// package-operator's ObjectSet: one immutable revision, rolled out phase by phase through `lib/phases`.
+
 import {
   defineController,
   generationChanged,

@@ -1,3 +1,5 @@
+// Rolls out the phases that an ObjectSet delegates to the class `default`.
+
 import { definePhaseController } from 'outboard/phases';
 
 export default definePhaseController({

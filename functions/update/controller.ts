@@ -1,3 +1,5 @@
+// The Pulumi operator's Update: runs one Pulumi operation through a Workspace's agent, and reports its result.
+
 import {
   allow,
   defineController,

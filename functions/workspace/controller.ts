@@ -1,3 +1,5 @@
+// The Pulumi operator's Workspace: keeps a pod with the agent, and prepares the program and its stacks there.
+
 import {
   allow,
   ConfigMap,

@@ -1,3 +1,5 @@
+// The `outboard` command. Each file in `commands` parses, calls and prints; `shell` holds what they share.
+
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';

@@ -1,3 +1,6 @@
+// What an author touches. `defineController` takes the one declaration from which the queues, function, RBAC and
+// routes follow. The rest of this folder defines kinds, and gives a reconcile its context.
+
 import type { PolicyRule } from '../formats/declaration.ts';
 import type { Placement } from '../formats/placement.ts';
 import type { AnnotationFilter, OwnerLink, Predicate } from '../formats/routes.ts';

@@ -15,7 +15,8 @@ import { Background } from './state/background.ts';
 import { Memo } from './state/memo.ts';
 import { type Owner, Reporter } from './state/status.ts';
 
-type OwnerKind = Kind<Owner, unknown>;
+export type OwnerKind = Kind<Owner, unknown>;
+/** @internal */
 type Supplied = 'for' | 'reconcile' | 'finalize' | 'reconcileDeleting' | 'children' | 'ownsDynamic';
 
 /** The share of a run's time in which it starts new work. The rest is for what is in flight, and the status. */

@@ -2,7 +2,7 @@
 // A run reads left to right: `source` gives the objects, `plan` decides what becomes of each, `apply` writes them,
 // `state` judges and reports, and `prune` removes what the last release left. `install.ts` holds that order.
 
-export { defineDeclarativeController } from './controller.ts';
+export { defineDeclarativeController, type OwnerKind } from './controller.ts';
 export { manifestTarget, type Placed } from './kyma/placement.ts';
 export type {
   DeclarativeOptions,

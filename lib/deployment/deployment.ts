@@ -1,3 +1,6 @@
+// A deployed stack, as the commands, the dashboard and the local runtime see it: this file finds one, and the rest of
+// the folder reads and steers it through AWS's own APIs.
+
 import {
   type ControllerOutput,
   DESCRIPTION_VERSION,

@@ -1,3 +1,6 @@
+// This folder holds all that is stored or sent, each format with its version and its reader. A released format must
+// keep opening: `test/released` has one of each.
+
 import type { Origin } from './cause.ts';
 
 export const MESSAGE_VERSION = 1;
@@ -5,7 +8,7 @@ export const MAX_MESSAGE_LENGTH = 16_384;
 /** No object has this name. `doctor` and `join` have it reconciled, which takes one read of the cluster. */
 export const PROBE_NAME = 'outboard-doctor-probe';
 
-/** What a message names. It never carries an object's content. */
+/** What a message names. It never carries an object's content. @internal */
 export interface Key {
   cluster: string;
   /** With its group: `Deployment.apps`. */

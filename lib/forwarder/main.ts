@@ -1,3 +1,6 @@
+// The one program that runs in each cluster. It watches metadata, maps each change to keys by the routes in its
+// configuration, and sends them to SQS. It stores nothing and runs no controller code.
+
 import { readFileSync } from 'node:fs';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { AWS_CLIENT_OPTIONS } from '../aws/clients.ts';

@@ -1,3 +1,6 @@
+// A typed client for the Kubernetes API. The rest of this folder is what it stands on, from connections and discovery
+// up, and helpers that know Kubernetes but nothing of Outboard.
+
 import type { Cache } from './cache.ts';
 import type { ApiRequest, Connection, ResponseHead } from './connection.ts';
 import { Discovery } from './discovery.ts';

@@ -1,3 +1,6 @@
+// The local runtime: it synthesizes the CDK app and runs what the template says. `cluster` starts the Kubernetes
+// servers, `stack` holds the stand-ins for AWS, and `daemon` keeps both alive between commands.
+
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { clusterObjects, identityOf } from '../../cdk/in-cluster/cluster-objects.ts';

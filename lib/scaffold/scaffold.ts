@@ -1,3 +1,5 @@
+// Writes code for the user: a new project from `templates`, and typed kinds from CRDs.
+
 import {
   cpSync,
   existsSync,

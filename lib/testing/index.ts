@@ -1,3 +1,6 @@
+// The test kit: it runs controllers in the test's process against a real API server, over a queue and a table in
+// memory and a clock that the test moves. Start at `test-cluster.ts`.
+
 export type { ExternalClusterOptions } from '../local/cluster/external/external-cluster.ts';
 export type { CrashReport, CrashScenario } from './crash-check.ts';
 export type { RoundTripOptions, RoundTripReport } from './round-trips.ts';

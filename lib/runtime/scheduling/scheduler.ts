@@ -1,3 +1,6 @@
+// The runtime starts here. `scheduling` decides whether a message runs and what follows, `running` is one run,
+// `clusters` connects it, and `memory` has the queue and table of the test kit and of previews.
+
 import { randomUUID } from 'node:crypto';
 import type { Controller } from '../../controller/controller.ts';
 import type { Backoff } from '../../controller/settings.ts';
