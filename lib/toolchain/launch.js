@@ -29,6 +29,8 @@ export async function launch(args) {
 
   if (IS_CHECKOUT) {
     await ensureDependencies(env);
+    // Stripping types anew would take a third of each command's time.
+    env.NODE_COMPILE_CACHE ??= join(PACKAGE_ROOT, 'node_modules', '.cache', 'compiled');
     if (!env.NODE_OPTIONS?.includes(SOURCE_CONDITION)) {
       env.NODE_OPTIONS = `${env.NODE_OPTIONS ?? ''} ${SOURCE_CONDITION}`.trim();
     }
