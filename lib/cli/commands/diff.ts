@@ -1,4 +1,3 @@
-import { FORWARDER_NAME } from '../../../cdk/in-cluster/forwarder-objects.ts';
 import { truncate } from '../../controller/conditions.ts';
 import { isRemote } from '../../declarative/kyma/placement.ts';
 import { DEFAULTS } from '../../declarative/options.ts';
@@ -6,14 +5,12 @@ import type { Step } from '../../declarative/plan/plan.ts';
 import { preview } from '../../declarative/plan/preview.ts';
 import { describeEntry } from '../../declarative/state/inventory.ts';
 import { kymaCluster } from '../../declarative/target.ts';
+import { clusterIdOf } from '../../deployment/cluster-id.ts';
 import { connectAsUser } from '../../deployment/user-cluster.ts';
-import { parseConfig } from '../../formats/forwarder-config.ts';
-import { SYSTEM_NAMESPACE } from '../../formats/watch-list.ts';
 import { printable } from '../../io/text.ts';
-import { ConfigMap, existingKind } from '../../kube/builtin-kinds.ts';
+import { existingKind } from '../../kube/builtin-kinds.ts';
 import { Client } from '../../kube/client.ts';
 import { Connection } from '../../kube/connection.ts';
-import { hasStatus } from '../../kube/errors.ts';
 import { parseKubeconfig } from '../../kube/kubeconfig.ts';
 import { qualifiedName, type Unstructured } from '../../kube/objects.ts';
 import { defineCommand, JSON_FLAG } from '../shell/command.ts';
@@ -69,19 +66,6 @@ export default defineCommand({
     if (rejected > 0) throw new Error(`the cluster would reject ${rejected} of the objects`);
   },
 });
-
-/** Objects name their Manifest's cluster by this id. */
-async function clusterIdOf(client: Client): Promise<string> {
-  const forwarder = await client
-    .find(ConfigMap, { namespace: SYSTEM_NAMESPACE, name: FORWARDER_NAME })
-    .catch((error) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
-  const config = forwarder?.data?.['config.json'];
-  if (!config)
-    throw new Error(
-      `cannot read this cluster's id from ConfigMap ${SYSTEM_NAMESPACE}/${FORWARDER_NAME}; pass --cluster`,
-    );
-  return parseConfig(config).cluster;
-}
 
 function linesOf(step: Step): string[] {
   const { action, reason, changes = [] } = step;
