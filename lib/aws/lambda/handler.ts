@@ -91,7 +91,7 @@ export function createHandler(controller: Controller, clusterConfigs: readonly C
 
   const finish = (): void => {
     if (metrics.hasStoredMetrics()) metrics.publishStoredMetrics();
-    if (!parts.runner.hasStray) return;
+    if (!parts.runner.hasRunaway) return;
     log.error('a reconcile ignored its signal; ending the sandbox so that it cannot go on after a thaw');
     process.exit(1);
   };

@@ -60,7 +60,7 @@ export class Runner {
   }
 
   /** A reconcile ignored its signal and is still running. Only the end of the process can stop it. */
-  get hasStray(): boolean {
+  get hasRunaway(): boolean {
     return this.#hasRunaway;
   }
 
