@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
 import { messageOf } from '../../../kube/errors.ts';
 import { listenOnLoopback } from '../../ports.ts';
 import { REGION } from './account.ts';
@@ -77,7 +76,7 @@ export class AwsGateway {
     const [, accessKey = '', service = ''] =
       /Credential=([^/]+)\/[^/]+\/[^/]+\/([^/]+)\//.exec(request.headers.authorization ?? '') ?? [];
     try {
-      const body = await buffer(request);
+      const body = Buffer.concat(await request.toArray());
       const target = request.headers['x-amz-target'];
       const input = parseInput(request.headers['content-type'] ?? '', body);
       const action =
