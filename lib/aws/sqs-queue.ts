@@ -104,14 +104,23 @@ export class SqsQueue implements Queue {
     await this.#sqs.send(new DeleteMessageBatchCommand({ QueueUrl: this.#url, Entries }));
   }
 
-  /** `queueArn` is that of this queue or of the backlog, whose URL differs only in its name. */
+  /** `queueArn` is that of either lane. */
+  isBacklog(queueArn: string): boolean {
+    return this.#urlOf(queueArn) !== new URL(this.#url).href;
+  }
+
   async redeliverAfter(queueArn: string, receiptHandle: string, seconds: number): Promise<void> {
     await this.#sqs.send(
       new ChangeMessageVisibilityCommand({
-        QueueUrl: new URL(queueArn.slice(queueArn.lastIndexOf(':') + 1), this.#url).href,
+        QueueUrl: this.#urlOf(queueArn),
         ReceiptHandle: receiptHandle,
         VisibilityTimeout: seconds,
       }),
     );
+  }
+
+  /** The two lanes' URLs differ only in the queue's name. */
+  #urlOf(queueArn: string): string {
+    return new URL(queueArn.slice(queueArn.lastIndexOf(':') + 1), this.#url).href;
   }
 }

@@ -17,7 +17,8 @@ export class Lanes {
 
   constructor(sendToMain: SendKeys, sendToBacklog: SendKeys) {
     this.main = new Outbox(sendToMain);
-    this.backlog = new Outbox(sendToBacklog);
+    // One call at a time: nobody waits for these keys, and a list's worth at full speed delays those that somebody does.
+    this.backlog = new Outbox(sendToBacklog, 1);
   }
 
   get size(): number {

@@ -15,7 +15,6 @@ export type SendKeys = (batch: Map<string, Reason>) => Promise<string[]>;
 const QUIET_MERGE_MS = 1;
 const BUSY_MERGE_MS = 50;
 const BATCH_SIZE = 10;
-const MAX_SENDERS = 8;
 const MAX_RETRY_MS = 5_000;
 
 /** The keys waiting for one queue. Repeats merge, so an outage of SQS holds at most one entry for each object. */
@@ -23,6 +22,7 @@ export class Outbox {
   sent = 0;
   failures = 0;
   readonly #sendKeys: SendKeys;
+  readonly #maxSenders: number;
   readonly #pending = new Map<string, Reason>();
   /** The reasons of the keys that the pacer holds. */
   readonly #paced = new Map<string, Reason>();
@@ -36,7 +36,8 @@ export class Outbox {
   #timer: NodeJS.Timeout | undefined;
   #isOpen = false;
 
-  constructor(sendKeys: SendKeys) {
+  constructor(sendKeys: SendKeys, maxSenders = 8) {
+    this.#maxSenders = maxSenders;
     this.#sendKeys = sendKeys;
   }
 
@@ -104,7 +105,7 @@ export class Outbox {
   }
 
   #startSenders(smallestBatch = 1): void {
-    while (this.#pending.size >= smallestBatch && this.#senders.size < MAX_SENDERS) {
+    while (this.#pending.size >= smallestBatch && this.#senders.size < this.#maxSenders) {
       const sender = this.#drain().finally(() => {
         this.#senders.delete(sender);
         // With no timer running, whatever is left has waited its time already.

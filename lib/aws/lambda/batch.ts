@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { SQSBatchResponse, SQSRecord } from 'aws-lambda';
 import type { Log } from '../../controller/context.ts';
 import type { Heartbeat } from '../../formats/message.ts';
@@ -25,6 +26,12 @@ type Received = Delivery & { record: SQSRecord };
 
 /** A throttled call should not cost six timeouts. Later receives wait that long, so an outage makes few dead letters. */
 const REDELIVERY_SECONDS = [2, 10, 40];
+/**
+ * Both lanes share each API server, so a cluster's keys in a backlog batch start in turn: each when the one before it
+ * has ended or had this head start. A short timeout shortens it, since the wait comes out of a run's time.
+ */
+const MAX_HEAD_START_MS = 50;
+const MAX_HEAD_START_SHARE = 1 / 200;
 
 /** Works through one invocation's messages. Keys run concurrently and fail separately. */
 export async function processBatch(
@@ -81,19 +88,25 @@ export async function processBatch(
     await attempt([], () => queue.acknowledge(done.map(({ receiptHandle }) => receiptHandle)));
   }
   const groups = suspect ? [suspect] : [...byKey.values()];
-  for (const deliveries of groups) {
-    const handle = async (): Promise<void> => {
-      const work: Work = (run) => runner.run(run, invocationEnd - Date.now());
-      const outcomes = await scheduler.handle(deliveries, invocationEnd, work, groups.length === 1);
-      for (const outcome of outcomes) report((deliveries[0] as Received).message, outcome, parts);
-    };
-    tasks.push(
-      attempt(
+  const handle = async (deliveries: Received[]): Promise<void> => {
+    const work: Work = (run) => runner.run(run, invocationEnd - Date.now());
+    const outcomes = await scheduler.handle(deliveries, invocationEnd, work, groups.length === 1);
+    for (const outcome of outcomes) report((deliveries[0] as Received).message, outcome, parts);
+  };
+  const isBacklog = records.some(({ eventSourceARN }) => queue.isBacklog(eventSourceARN));
+  const headStartMs = Math.min(MAX_HEAD_START_MS, (invocationEnd - Date.now()) * MAX_HEAD_START_SHARE);
+  const startAll = async (ofOneCluster: Received[][]): Promise<void> => {
+    for (const deliveries of ofOneCluster) {
+      const task = attempt(
         deliveries.map(({ record }) => record),
-        handle,
-      ),
-    );
-  }
+        () => handle(deliveries),
+      );
+      tasks.push(task);
+      if (isBacklog) await Promise.race([task, sleep(headStartMs)]);
+    }
+  };
+  const byCluster = Map.groupBy(groups, ([first]) => first?.message.cluster);
+  await Promise.all(byCluster.values().map(startAll));
   await Promise.all(tasks);
 
   await Promise.allSettled(
