@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
-import { until } from './until.ts';
+import { NotYet, until } from './until.ts';
 
 /** The command lines of the processes that mention a folder, or that run in it. Linux only. */
 export function processesUsing(folder: string): string[] {
@@ -36,7 +36,7 @@ export function startCommand(program: string, args: string[], options) {
     async printed(text: string) {
       await until(
         `it prints "${text}"`,
-        () => output.includes(text) || Promise.reject(new Error(output)),
+        () => output.includes(text) || Promise.reject(new NotYet(output)),
         180_000,
       );
       output = output.slice(output.indexOf(text) + text.length);
