@@ -14,7 +14,8 @@ export function sqsOf({ aws }: Deployment): SQSClient {
     connectionTimeout: 10_000,
     requestTimeout: 30_000,
   };
-  return new SQSClient({ ...AWS_CLIENT_OPTIONS, requestHandler, ...aws });
+  // Otherwise the SDK ignores AWS_ENDPOINT_URL, and calls the host in the queue's URL.
+  return new SQSClient({ ...AWS_CLIENT_OPTIONS, requestHandler, useQueueUrlAsEndpoint: false, ...aws });
 }
 
 /** On AWS the counts can lag by a minute. */

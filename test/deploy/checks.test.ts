@@ -6,7 +6,7 @@ import { expect, test, vi } from 'vitest';
 import { Outboard } from '../../cdk/index.ts';
 import cdkJson from '../../cdk.json' with { type: 'json' };
 import { ensureTools } from '../../lib/toolchain/tools.js';
-import { run } from '../support/run.ts';
+import { ROOT, run } from '../support/run.ts';
 import { useStacks } from '../support/synth.ts';
 
 vi.mock('../../cdk/compute/bundle.ts', () => import('../support/bundle-stand-in.ts'));
@@ -26,6 +26,12 @@ const EVERY_OPTION = {
     { id: 'renamed', originalId: 'first', openShift: true, group: 'needs-nothing' },
     ...Array.from({ length: 50 }, (_, index) => `edge-${index}`),
   ],
+};
+
+const OPTIONAL_PARTS = {
+  'outboard:controllers': ['manifest', 'manifestset', join(ROOT, 'test/fixtures/admission-controller.ts')],
+  'outboard:joinable': true,
+  'outboard:render': true,
 };
 
 /** The construct gives its own reasons. It gives none for a wildcard that a controller declares. */
@@ -51,6 +57,7 @@ function synthesizeChecked(context, change = (_outboard: Outboard) => {}) {
 test.each([
   ['the defaults', {}, 1],
   ['every option', EVERY_OPTION, 3],
+  ['admission, triggers, joining and the renderers', OPTIONAL_PARTS, 1],
 ])('cdk-nag and cfn-lint find nothing with %s', async (_what, context, stacks) => {
   const directory = synthesizeChecked(context);
   const templates = readdirSync(directory).filter((file) => file.endsWith('.template.json'));

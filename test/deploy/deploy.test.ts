@@ -17,6 +17,7 @@ import { MemoryKeyTable } from '../../lib/runtime/memory/table.ts';
 import { outboard, ROOT, run } from '../support/run.ts';
 import { firstAccountScenarios } from './first-account.ts';
 import { useMoto } from './moto.ts';
+import { optionalPartScenarios } from './optional-parts.ts';
 
 // biome-ignore lint/suspicious/noExplicitAny: templates and manifests are untyped JSON
 type Unstructured = any;
@@ -41,6 +42,22 @@ async function succeed(running: ReturnType<typeof run>) {
   return stdout;
 }
 
+/** The types of the template's resources that moto skipped. */
+async function notCreated(StackName: string, { Resources }: { Resources: Record<string, { Type: string }> }) {
+  const created = new Set();
+  for await (const page of paginateListStackResources(
+    { client: new CloudFormationClient(aws()) },
+    { StackName },
+  ))
+    for (const each of page.StackResourceSummaries) created.add(each.LogicalResourceId);
+  return new Set(Object.entries(Resources).flatMap(([id, { Type }]) => (created.has(id) ? [] : Type)));
+}
+
+// Away from cdk.json, so that bootstrapping does not synthesize the app too.
+beforeAll(
+  async () => void (await succeed(cdk(['bootstrap', 'aws://123456789012/us-east-1'], moto.directory))),
+);
+
 describe('cdk deploy of the default app', () => {
   let deployment: Deployment;
   const manifests = (cluster) =>
@@ -49,8 +66,6 @@ describe('cdk deploy of the default app', () => {
     );
 
   beforeAll(async () => {
-    // Away from cdk.json, so that bootstrapping does not synthesize the app too.
-    await succeed(cdk(['bootstrap', 'aws://123456789012/us-east-1'], moto.directory));
     const context = [`clusters=${JSON.stringify(CLUSTERS)}`, 'tracing=true'].flatMap((pair) => ['-c', pair]);
     await succeed(cdk(['deploy', '--require-approval=never', `--output=${outdir()}`, ...context]));
     deployment = await Deployment.find('Outboard', aws());
@@ -65,17 +80,14 @@ describe('cdk deploy of the default app', () => {
     },
   });
 
-  test('creates every resource but those of EKS, which moto lacks', async () => {
-    const created = new Set();
-    const pages = paginateListStackResources(
-      { client: new CloudFormationClient(aws()) },
-      { StackName: 'Outboard' },
-    );
-    for await (const page of pages)
-      for (const each of page.StackResourceSummaries) created.add(each.LogicalResourceId);
-    const skipped = Object.entries<{ Type: string }>(template().Resources).filter(([id]) => !created.has(id));
-    expect(new Set(skipped.map(([, { Type }]) => Type))).toEqual(
-      new Set(['AWS::EKS::AccessEntry', 'AWS::EKS::PodIdentityAssociation', 'AWS::CDK::Metadata']),
+  test('creates every resource but those of EKS and the saved query, which moto lacks', async () => {
+    expect(await notCreated('Outboard', template())).toEqual(
+      new Set([
+        'AWS::EKS::AccessEntry',
+        'AWS::EKS::PodIdentityAssociation',
+        'AWS::Logs::QueryDefinition',
+        'AWS::CDK::Metadata',
+      ]),
     );
   });
 
@@ -137,6 +149,10 @@ describe('cdk deploy of the default app', () => {
     ]);
     expect(edge).toContain(`with the policy ${deployment.outputs.OutboardForwarderPolicy},`);
   });
+});
+
+describe('cdk deploy with admission, triggers, joining and the renderers', () => {
+  optionalPartScenarios({ moto, cdk: (args) => succeed(cdk(args)), notCreated });
 });
 
 test('a wrong setting stops cdk synth with the fix and no stack trace', async () => {

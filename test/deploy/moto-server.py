@@ -8,10 +8,12 @@ import os
 import sys
 
 import boto3
+from moto.awslambda.models import LambdaBackend
 from moto.cloudformation.models import ChangeSet
 from moto.core.common_models import CloudFormationModel
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication
 from moto.server import main
+from moto.sqs.models import Queue
 
 
 def call(service, region, operation, **parameters):
@@ -57,10 +59,12 @@ def secret(name, properties, region):
 
 
 @teach("AWS::Lambda::Url")
-def function_url(_name, properties, region):
+def function_url(name, properties, region):
     target = {"FunctionName": properties["TargetFunctionArn"], "AuthType": properties["AuthType"]}
     made = call("lambda", region, "create_function_url_config", **target)
-    return {"Ref": made["FunctionArn"], **made}
+    # moto makes up a host of AWS's, which a test's API server would call as a webhook.
+    url = f"{os.environ['AWS_ENDPOINT_URL'].replace('http:', 'https:')}/lambda-url/{name}/"
+    return {"Ref": made["FunctionArn"], **made, "FunctionUrl": url}
 
 
 @teach("AWS::CloudWatch::Alarm")
@@ -87,6 +91,12 @@ def apply_with_outputs(change_set, apply=ChangeSet.apply):
 
 
 ChangeSet.apply = apply_with_outputs
+
+# moto gives a queue's URL a host of AWS's. With this one, a client that follows the URL fails on loopback.
+Queue.physical_resource_id = property(lambda queue: f"http://127.0.0.1:1/{queue.account_id}/{queue.name}")
+
+# moto would hand each message to the function, in Docker.
+LambdaBackend.send_sqs_batch = lambda *_: False
 
 # What `doctor --before-deploy` reads and moto lacks: an account with the usual quota, and clusters that are fit.
 FIT_CLUSTER = {
