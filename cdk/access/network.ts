@@ -10,7 +10,7 @@ import { fromContext, listFromContext } from '../settings/context.ts';
 export interface NetworkProps {
   /**
    * Runs the controllers in this VPC, to reach private endpoints. It needs NAT, or endpoints for SQS, DynamoDB,
-   * EKS and Secrets Manager, and for S3 and KMS if a controller runs Pulumi.
+   * EKS and Secrets Manager; for S3 and KMS if a controller runs Pulumi; and for S3 and CloudFormation if `joinable`.
    * @default context `outboard:vpc`, or else none
    */
   readonly vpc?: ec2.IVpc;

@@ -1,8 +1,9 @@
+import { EventBridge } from '@aws-sdk/client-eventbridge';
 import { SecretsManager } from '@aws-sdk/client-secrets-manager';
 import { OUTPUTS } from '../../lib/formats/description.ts';
 import { SIGNATURE_HEADER, signatureOf } from '../../lib/webhook/signature.ts';
 import type { Site } from './site.ts';
-import { CHAIN_LENGTH } from './trial-controller.ts';
+import { CHAIN_LENGTH, EVENT_SOURCE, REFUSED_LABELS } from './trial-controller.ts';
 
 /** Polls until `probe` gives something, for at most this many minutes. */
 export type Wait = (what: string, minutes: number, probe: () => Promise<unknown>) => Promise<unknown>;
@@ -57,6 +58,24 @@ export const LOOP_CHECKS: Checks = {
     const { status } = await fetch(url, { method: 'POST', headers, body: '{}' });
     if (status !== 202) throw new Error(`it answered ${status}`);
     await wait('the key has run again', 2, async () => (await site.statusOf('answer')).runs > runs);
+  },
+
+  async 'an EventBridge event wakes a key'(site, wait) {
+    const { runs } = await site.statusOf('answer');
+    const Entries = [{ Source: EVENT_SOURCE, DetailType: 'Trial', Detail: '{}' }];
+    await new EventBridge(site.options.aws).putEvents({ Entries });
+    await wait('the key has run again', 2, async () => (await site.statusOf('answer')).runs > runs);
+  },
+
+  async 'the API server calls the admission URL'(site, wait) {
+    const metadata = { namespace: 'default', name: 'outboard-trial', labels: REFUSED_LABELS };
+    const map = JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata });
+    await wait('it refuses a ConfigMap', 2, () =>
+      site.kubectl(['create', '--dry-run=server', '-f-'], map).then(
+        () => false,
+        (error) => error.message.includes('told to refuse') || Promise.reject(error),
+      ),
+    );
   },
 
   async 'a terminal error becomes a dead letter'(site, wait) {

@@ -1,8 +1,21 @@
 import { DynamoDB } from '@aws-sdk/client-dynamodb';
-import { defineController, defineKind, done, requeueAfter, TerminalError, z } from 'outboard';
+import {
+  admit,
+  ConfigMap,
+  defineController,
+  defineKind,
+  done,
+  requeueAfter,
+  TerminalError,
+  z,
+} from 'outboard';
 
 /** More than the 16 at which Lambda stops a function that feeds its own queue. */
 export const CHAIN_LENGTH = 20;
+
+/** Only ConfigMaps with these labels are reviewed, so the trial holds up nothing else in the cluster. */
+export const REFUSED_LABELS = { 'test.outboard.dev/trial': 'refuse' };
+export const EVENT_SOURCE = 'outboard.trial';
 
 const Trial = defineKind({
   apiVersion: 'test.outboard.dev/v1',
@@ -16,6 +29,12 @@ export default defineController({
   for: Trial,
   timeoutSeconds: 10,
   concurrency: 2,
+  admission: [
+    admit(ConfigMap, { selector: { matchLabels: REFUSED_LABELS }, validate: () => 'told to refuse' }),
+  ],
+  triggers: [
+    { pattern: { source: [EVENT_SOURCE] }, map: () => [{ namespace: 'outboard-system', name: 'answer' }] },
+  ],
 
   async reconcile({ spec: { act }, status }, { setStatus }) {
     if (act === 'give-up') throw new TerminalError('told to give up');
