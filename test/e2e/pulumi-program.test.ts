@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findCondition, KubeEvent, Secret } from 'outboard';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { filesIn } from '../../cdk/pulumi/files.ts';
 import { CloudStandIn } from '../fixtures/pulumi/cloud-stand-in.ts';
 import { Drifter } from '../fixtures/pulumi/drifter.ts';
@@ -90,6 +90,9 @@ async function killDuring(key, method, name, cause) {
 
 // The killed run's own message stays away for six timeouts. Any event runs the key once its lease ends.
 const wake = (key) => runtime.client.patch(kindOf(key), key, { metadata: { labels: { woken: 'yes' } } });
+
+// The first four spend a minute waiting for a lease or a deadline, in which the rest can work.
+vi.setConfig({ maxConcurrency: 10 });
 
 describe.concurrent('a Pulumi controller', { timeout: 480_000 }, () => {
   test('recovers from a sandbox killed during an update', async () => {
@@ -288,12 +291,12 @@ describe.concurrent('a Pulumi controller', { timeout: 480_000 }, () => {
     const functions = runtime.aws.deployed.stack.resources('AWS::Lambda::Function');
     expect(functions.find(({ name }) => name === functionName).properties.PackageType).toBe('Image');
   });
-});
 
-test('the pulumi-queue example plays from creation to deletion', { timeout: 480_000 }, async () => {
-  const { code, stdout, stderr } = await run('npm', ['run', '-s', 'example', '--', 'pulumi-queue'], {
-    cwd: ROOT,
+  test('the pulumi-queue example plays from creation to deletion', async () => {
+    const { code, stdout, stderr } = await run('npm', ['run', '-s', 'example', '--', 'pulumi-queue'], {
+      cwd: ROOT,
+    });
+    expect(code, stderr).toBe(0);
+    expect(stdout).toContain('ok: the SQS queue is gone');
   });
-  expect(code, stderr).toBe(0);
-  expect(stdout).toContain('ok: the SQS queue is gone');
 });

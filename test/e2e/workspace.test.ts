@@ -1,5 +1,7 @@
-import { describe } from 'vitest';
+import { describe, test } from 'vitest';
+import play from '../../examples/workspace/play.ts';
 import { useRuntime } from '../support/runtime.ts';
+import { until } from '../support/until.ts';
 import { accessScenarios } from './workspace/access.ts';
 import { badWorkspaceScenarios } from './workspace/bad-workspaces.ts';
 import { interruptionScenarios } from './workspace/interruptions.ts';
@@ -21,4 +23,12 @@ describe.concurrent('Pulumi workspaces', { timeout: 400_000 }, () => {
   interruptionScenarios(runtime);
   accessScenarios(runtime);
   badWorkspaceScenarios(runtime);
+
+  // The only Workspace here with the real pip, and with the PATH that a user's pod gets.
+  test('the example plays with no set-up', () =>
+    play({
+      directory: runtime.directory,
+      start: async () => runtime,
+      until: (what, probe) => until(what, probe, 150_000),
+    }));
 });

@@ -32,6 +32,8 @@ export class PulumiSite {
     this.env = {
       PATH: [pulumiFolder, dirname(process.execPath), '/usr/bin', '/bin'].join(delimiter),
       PYTHONDONTWRITEBYTECODE: '1',
+      // Any project finds the stand-in for pip. The real one would upgrade the shared toolchain under other tests.
+      PYTHONPATH: PROJECT,
       CONTROL: this.path('control'),
       PULUMI_HOME: this.path('home'),
       PULUMI_BACKEND_URL: pathToFileURL(this.path('state')).href,

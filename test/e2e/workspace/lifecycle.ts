@@ -117,6 +117,7 @@ export function lifecycleScenarios(runtime: TestRuntime) {
     const child = workspace.named('shop-workspace');
     const first = await workspace.pod();
     expect(first.metadata.labels.team).toBe('blue');
+    expect(workspace.site.journal).toEqual(['install began', 'install ended']);
     const service = await client.get(Service, child);
     expect(service.metadata.labels).toMatchObject({ team: 'red', 'auto.pulumi.com/component': 'workspace' });
     expect(service.spec).toMatchObject({ clusterIP: 'None', ports: [{ name: 'grpc', port: 50051 }] });
