@@ -31,7 +31,7 @@ export default defineCommand({
     const { history = [] } = status;
 
     const revision = to
-      ? history.find(({ digest, tag }) => to === digest || to === tag)
+      ? history.find(({ digest, tag }) => to === digest || to.replace('+', '_') === tag)
       : revisionBefore(status, ref);
     if (!revision) {
       const lines = history.map(({ appliedAt, digest, tag = '' }) =>

@@ -79,7 +79,16 @@ export function sourceScenarios(runtime) {
     const hook = job({ name: 'migrate', annotations: { 'helm.sh/hook': 'pre-install,pre-upgrade' } });
     writeFiles(folder, { 'web/templates/migrate.yaml': hook });
     const publish = async (version) => {
-      await tool(folder, 'helm', 'package', 'web', '--version', version, '--app-version', version);
+      await tool(
+        folder,
+        'helm',
+        'package',
+        'web',
+        '--version',
+        version,
+        '--app-version',
+        version.split('+')[0],
+      );
       await tool(
         folder,
         'helm',
@@ -108,16 +117,18 @@ export function sourceScenarios(runtime) {
     await expectInstalled(scene, await template('1.0.0', '--set', 'replicaCount=2'));
     expect(await hookUid()).not.toBe(firstHook);
 
-    await publish('1.1.0');
+    await publish('1.1.0+b1');
     await publish('2.0.0');
     await callWebhook(scene);
-    await runs(scene, '1.1.0');
-    await expectInstalled(scene, await template('1.1.0', '--set', 'replicaCount=2'));
+    await runs(scene, '1.1.0_b1');
+    await expectInstalled(scene, await template('1.1.0+b1', '--set', 'replicaCount=2'));
 
     expect(await outboard('rollback', 'app', '-n', namespace)).toContain('(1.0.0). Its ref was 1.x.');
     await runs(scene, '1.0.0');
     await expectInstalled(scene, await template('1.0.0', '--set', 'replicaCount=2'));
-    expect((await history(scene)).map(({ tag }) => tag)).toEqual(['1.0.0', '1.1.0']);
+    expect((await history(scene)).map(({ tag }) => tag)).toEqual(['1.0.0', '1.1.0_b1']);
+    expect(await outboard('rollback', 'app', '-n', namespace, '--to', '1.1.0+b1')).toContain('(1.1.0_b1)');
+    await runs(scene, '1.1.0_b1');
     await expectUninstalled(scene);
   });
 
