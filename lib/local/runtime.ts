@@ -213,7 +213,9 @@ export class LocalRuntime {
     this.spares.push(...spares);
     writeFileSync(this.#kubeconfigPath, kubeconfigOf([...this.#served, ...spares]), { mode: 0o600 });
 
-    onProgress?.(`Deploying stack ${assembly.stackName} and installing its CRDs, RBAC and forwarder`);
+    // Nothing goes into someone's own cluster until they have agreed to it.
+    const scope = this.#options.external ? 'on this machine' : 'and installing its CRDs, RBAC and forwarder';
+    onProgress?.(`Deploying stack ${assembly.stackName} ${scope}`);
     await this.#deploy(assembly);
     const forwarderPolicy = started(this.deployment.outputs[OUTPUTS.forwarderPolicy]);
     const environment = { ...this.aws.gateway.environmentFor(forwarderPolicy), ...forwarderEnvironment };
