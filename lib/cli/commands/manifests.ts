@@ -1,4 +1,3 @@
-import { dump } from 'js-yaml';
 import { clusterObjects } from '../../../cdk/in-cluster/cluster-objects.ts';
 import { nextSteps } from '../../../cdk/in-cluster/next-steps.ts';
 import { admissionEndpoints } from '../../deployment/admission-endpoints.ts';
@@ -7,6 +6,7 @@ import { Deployment } from '../../deployment/deployment.ts';
 import { printable } from '../../io/text.ts';
 import { CLUSTER_FLAG, chooseCluster } from '../shell/choose-cluster.ts';
 import { defineCommand, STACK_FLAG } from '../shell/command.ts';
+import { toYaml } from '../shell/yaml-output.ts';
 
 export default defineCommand({
   summary: 'Print what a cluster needs: CRDs, RBAC and the forwarder',
@@ -41,9 +41,7 @@ export default defineCommand({
     if (unchecked && process.stderr.isTTY) console.error(printable(unchecked));
 
     const steps = nextSteps(cluster, deployment);
-    const documents = objects.map((object) =>
-      dump(object, { skipInvalid: true, noRefs: true, lineWidth: -1 }),
-    );
+    const documents = objects.map(toYaml);
     process.stdout.write(`---\n${steps.map((line) => `# ${line}\n`).join('')}${documents.join('---\n')}`);
     // Whoever pipes this into kubectl never sees the comments.
     if (steps.length > 0 && process.stderr.isTTY && !process.stdout.isTTY) console.error(steps.join('\n'));

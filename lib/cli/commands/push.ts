@@ -1,4 +1,3 @@
-import { dump } from 'js-yaml';
 import { TAG } from '../../declarative/source/oci/reference.ts';
 import { manifestFor, pushLayer } from '../../deployment/artifacts/push-layer.ts';
 import { valueTraps } from '../../deployment/artifacts/value-traps.ts';
@@ -6,6 +5,7 @@ import { runningState } from '../../deployment/local-state.ts';
 import { printable } from '../../io/text.ts';
 import { defineCommand, UsageError } from '../shell/command.ts';
 import { MANIFEST_FLAGS, manifestName, objectsOf, readInput } from '../shell/manifest-input.ts';
+import { toYaml } from '../shell/yaml-output.ts';
 
 export default defineCommand({
   summary: 'Push a file, a folder, a kustomization or a chart, and print the Manifest that installs it',
@@ -39,6 +39,6 @@ export default defineCommand({
     });
     // As JSON first, which drops what is not set.
     const manifest = JSON.parse(JSON.stringify(manifestFor(name, { ...layer, ...input.recipe }, namespace)));
-    process.stdout.write(dump(manifest, { lineWidth: -1 }));
+    process.stdout.write(toYaml(manifest));
   },
 });
