@@ -1,6 +1,7 @@
 import { Template } from 'aws-cdk-lib/assertions';
 import { expect, test, vi } from 'vitest';
 import { standingCost } from '../../bench/cost/standing.ts';
+import { defaultControllers } from '../../cdk/modules.ts';
 import { LocalStack } from '../../lib/local/stack/template.ts';
 import { useStacks } from '../support/synth.ts';
 
@@ -24,4 +25,16 @@ test('the dashboard and the webhook can be left out, and cost nothing then', () 
   const lean = { controllers, dashboard: false, webhook: false };
   expect(costOf(lean).shared).toMatchObject({ dashboard: 0, 'secrets and keys': 0 });
   expect(templateOf(lean).Outputs).not.toHaveProperty('OutboardDashboard');
+});
+
+test('the default stack stands at the cost that is published', () => {
+  const { shared } = costOf({ controllers: defaultControllers(false) });
+  expect(shared, 'run "npm run bench -- --only cost", and update the README and docs/performance.md').toEqual(
+    {
+      alarms: expect.closeTo(5.7),
+      polling: expect.closeTo(3.63),
+      dashboard: 3,
+      'secrets and keys': 0.4,
+    },
+  );
 });
