@@ -76,7 +76,7 @@ async function spreadOverClusters(rig: FleetRig, keys: Key[], { rounds }: Plan):
   const cold = rig.credentialCalls;
   const sandboxes = (): number =>
     rig.processes.running.filter(({ name }) => /^sandbox-.*widget/i.test(name)).length;
-  const isWarm = (): boolean => rig.credentialCalls - cold > 0.99 * sandboxes() * keys.length;
+  const isWarm = (): boolean => rig.credentialCalls - cold > 0.997 * sandboxes() * keys.length;
   let passes = 0;
   for (; passes < MAX_WARMING_PASSES && !isWarm(); passes++) await pass(keys);
   const warming = `warming took ${passes} passes and ${rig.credentialCalls - cold} calls in ${sandboxes()} sandboxes`;

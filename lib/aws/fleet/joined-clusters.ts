@@ -7,7 +7,8 @@ import { MAX_CLUSTERS } from '../../runtime/clusters/connections.ts';
 import { readAwsSecret } from '../secrets.ts';
 import type { Registry } from './registry.ts';
 
-const ITEM_TTL_MS = 60_000;
+/** In a large fleet a sandbox seldom meets one cluster twice in a minute. A failure reads the item again at once. */
+const ITEM_TTL_MS = 5 * 60_000;
 /** A join announces new credentials. This is for a secret that was changed by hand. */
 const REREAD_AFTER_MS = 5 * 60_000;
 

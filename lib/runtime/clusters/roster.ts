@@ -7,7 +7,7 @@ export type Member = ClusterInfo & { isJoined?: boolean; revision?: string };
 export interface Roster {
   /** The first declared cluster. */
   readonly hub: string;
-  /** A member may be up to a minute out of date, unless `fresh` is set. Any other answer is current. */
+  /** A member may be up to five minutes out of date, unless `fresh` is set. Any other answer is current. */
   find(cluster: string, fresh?: boolean): Promise<Member | 'left' | undefined>;
   list(): Promise<ClusterInfo[]>;
   isPaused(cluster: string): Promise<boolean>;
