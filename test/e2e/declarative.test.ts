@@ -10,7 +10,7 @@ import {
 } from 'outboard/declarative';
 import { startTestCluster, type TestCluster } from 'outboard/testing';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
-import { Connection } from '../../lib/kube/connection.ts';
+import { ClockedConnection } from '../../lib/testing/clocked-connection.ts';
 import { configMap, job, layerOf, widgets } from './manifest/harness.ts';
 
 const kindNamed = (kind) =>
@@ -106,8 +106,8 @@ async function ownerIn(kind, given?) {
 
 /** Sees each request of the controllers on its way to the real server. */
 function onRequest(observe) {
-  const { send } = Connection.prototype;
-  vi.spyOn(Connection.prototype, 'send').mockImplementation(async function (call) {
+  const { send } = ClockedConnection.prototype;
+  vi.spyOn(ClockedConnection.prototype, 'send').mockImplementation(async function (call) {
     if (this !== cluster.client.connection) await observe(call);
     return send.call(this, call);
   });
@@ -201,11 +201,11 @@ describe('the engine', () => {
   test('does not report Ready when the deletion begins in the middle of a run', async () => {
     const owner = await ownerIn(Tuned);
     const states = [];
-    onRequest(
-      ({ path, body }) =>
-        path.includes('/status') &&
-        states.push(/"\/status\/state","value":"(\w+)|"state":"(\w+)/.exec(body)?.findLast(Boolean)),
-    );
+    onRequest(({ path, body }) => {
+      for (const edit of path.includes('/status') ? JSON.parse(body) : [])
+        if (edit.op === 'add' && /^\/status(\/state)?$/.test(edit.path))
+          states.push(edit.value.state ?? edit.value);
+    });
     hooks = { postRun: async () => void (await owner.delete()) };
     await owner.set([configMap(owner.at('a'))]);
     await cluster.settled();

@@ -81,8 +81,9 @@ export class ExpiringJobs {
     const name = qualifiedName(desired.entry);
     const note = isJob(desired) ? this.#notes[name] : undefined;
     if (!note) return undefined;
-    // The cluster's clock set this time, so a test's clock has no say.
-    const isEarly = Date.now() + CLOCK_SKEW_MS < note.expiresAt;
+    // A Job's end is on the cluster's clock. Its creation is on the test's clock, in a test, and that may be ahead.
+    const now = note.ended ? Date.now() : Math.max(Date.now(), this.#run.context.now());
+    const isEarly = now + CLOCK_SKEW_MS < note.expiresAt;
     const end = isEarly ? 'unfinished' : note.ended ? note : await this.#endFromEvents(desired, note);
     if (end === 'undecided') return end;
     this.#ledger.missingSince.delete(desired.id);
