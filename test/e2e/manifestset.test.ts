@@ -6,6 +6,7 @@ import controller, { ManifestSet } from '../../functions/manifestset/controller.
 import { Manifest } from '../../functions/manifestset/member.ts';
 import { crdOf } from '../../lib/controller/crd.ts';
 import { installObjects } from '../../lib/local/cluster/install.ts';
+import { Preview } from '../../lib/preview/index.ts';
 
 // The hub is the first wave and `edge` the second. The tests report as the manifest controller would.
 let hub: TestCluster;
@@ -110,6 +111,28 @@ test('a Manifest that is deleted in another cluster comes back', async () => {
   await hub.other('edge').client.delete(Manifest, KEY);
   await hub.settled();
   expect(await given()).toEqual(['3', '3']);
+});
+
+test('a preview shows a write to another cluster, makes none, and fails where it cannot look', async () => {
+  const clusters = [
+    { id: 'local', labels: { addon: 'yes', stage: 'canary' } },
+    { id: 'edge', labels: { addon: 'yes' } },
+  ];
+  const connect = async (id) => hub.other(id).client.connection;
+  const previewer = (options) => new Preview({ controller, cluster: 'local', clusters, connect, ...options });
+  const [key] = await previewer({}).keys();
+  const preview = async (options) => (await previewer(options).run(key)).run;
+  await hub.other('edge').client.delete(Manifest, KEY);
+
+  expect((await preview({})).changes).toContainEqual(
+    expect.objectContaining({ verb: 'create', ...KEY, cluster: 'edge' }),
+  );
+  expect(await given()).toEqual(['3', undefined]);
+  const onlyHub = (id) => (id === 'local' ? connect(id) : Promise.reject(new Error('no context')));
+  expect((await preview({ connect: onlyHub })).error).toBe('the preview cannot reach cluster edge: no context');
+  expect((await preview({ clusters: undefined })).error).toContain('pass --stack');
+  expect(await previewer({ cluster: 'edge' }).absence()).toBe('it does not run in cluster edge');
+  await hub.settled();
 });
 
 test('a ManifestSet in another cluster than the hub is not run', async () => {
