@@ -41,8 +41,8 @@ export const recording: Measure = {
     rig.lambda.logs.off('line', weigh);
     await outboard.stop();
 
-    await timePairs(rig, scaled(200));
-    const pairs = await repeat(rounds, () => timePairs(rig, scaled(1_000)));
+    await timePairs(rig, scaled(100));
+    const pairs = await repeat(rounds, () => timePairs(rig, scaled(500)));
     await removeObjects(rig);
 
     const [recorded, bare] = [pairs.map((pair) => pair.recorded), pairs.map((pair) => pair.bare)];

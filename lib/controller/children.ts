@@ -18,7 +18,7 @@ import type { RunContext } from './context.ts';
 import type { AnyKind, Controller } from './controller.ts';
 import { deleteLeftovers } from './leftovers.ts';
 
-const OWNER_LABEL = 'outboard.dev/owner';
+export const OWNER_LABEL = 'outboard.dev/owner';
 const CONTROLLER_LABEL = 'outboard.dev/controller';
 
 /** No stored object has this version, and an apply that creates ignores it. So it creates, or fails with a 409. */

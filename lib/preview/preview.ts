@@ -15,6 +15,7 @@ import { logThrough } from '../runtime/running/log.ts';
 import { changeOf, type ObjectChange } from './changes.ts';
 import { DryRunConnection } from './dry-run/dry-run-connection.ts';
 import { OverlayConnection } from './dry-run/overlay-connection.ts';
+import { SharedListsConnection } from './dry-run/shared-lists.ts';
 import { refusalOf } from './refusal.ts';
 import { savedObjects } from './saved-objects.ts';
 import { SecretMask } from './secrets.ts';
@@ -173,7 +174,8 @@ export class Preview {
 
   #server(cluster: string): Promise<DryRunConnection> {
     const server =
-      this.#servers.get(cluster) ?? this.#options.connect(cluster).then((real) => new DryRunConnection(real));
+      this.#servers.get(cluster) ??
+      this.#options.connect(cluster).then((real) => new SharedListsConnection(real));
     this.#servers.set(cluster, server);
     return server;
   }
