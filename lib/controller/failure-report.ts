@@ -1,4 +1,3 @@
-import { Client } from '../kube/client.ts';
 import { KubeError, messageOf } from '../kube/errors.ts';
 import type { Condition, KubeObject } from '../kube/objects.ts';
 import { ChildTakenError } from './children.ts';
@@ -69,10 +68,7 @@ export class FailureReport {
     // The run's client refuses calls after its deadline, and a timeout is worth reporting too.
     const leftMs = deadline + settings.graceSeconds * 1000 * SHARE_OF_GRACE - Date.now();
     if (leftMs <= 0) return;
-    const client = new Client(own.connection, {
-      fieldManager: own.fieldManager,
-      signal: AbortSignal.timeout(Math.ceil(Math.min(REPORT_MS, leftMs))),
-    });
+    const client = own.aside(AbortSignal.timeout(Math.ceil(Math.min(REPORT_MS, leftMs))));
     const report = async (): Promise<void> => {
       const message = (options.describeError ?? describeSafely)(error);
       const event = {

@@ -6,7 +6,6 @@ import {
   referenceId,
   referencesAnnotation,
 } from '../formats/references.ts';
-import { Client } from '../kube/client.ts';
 import {
   describeObject,
   groupKind,
@@ -42,15 +41,10 @@ export async function publishReferences(
     throw new TerminalError(
       `${describeObject(object)} refers to ${ids.size} objects; the limit is ${MAX_REFERENCES}`,
     );
-  // Not the run's client, or this write's event could be dropped as an echo. That event covers a change
+  // Aside, or this write's event could be dropped as an echo. That event covers a change
   // which came after the run's read and reached the forwarder before the annotation.
-  const unrecorded = new Client(client.connection, {
-    fieldManager: client.fieldManager,
-    signal,
-    namesMissingRules: true,
-  });
   await setMetadataEntry(
-    unrecorded,
+    client.aside(signal),
     kind,
     object,
     ['annotations', referencesAnnotation(name)],

@@ -110,6 +110,11 @@ export class Client {
     return this.#options.fieldManager ?? 'outboard';
   }
 
+  /** The same client with another signal, whose writes `onWrite` does not hear of. @internal */
+  aside(signal: AbortSignal): Client {
+    return new Client(this.connection, { ...this.#options, signal, onWrite: undefined });
+  }
+
   /** Looks up a kind that is known only at run time. Throws `UnknownKindError`. */
   kindOf(type: TypeMeta): Promise<Kind<Unstructured>> {
     return this.#discovery.resolve(type);

@@ -129,7 +129,9 @@ test('a preview shows a write to another cluster, makes none, and fails where it
   );
   expect(await given()).toEqual(['3', undefined]);
   const onlyHub = (id) => (id === 'local' ? connect(id) : Promise.reject(new Error('no context')));
-  expect((await preview({ connect: onlyHub })).error).toBe('the preview cannot reach cluster edge: no context');
+  expect((await preview({ connect: onlyHub })).error).toBe(
+    'the preview cannot reach cluster edge: no context',
+  );
   expect((await preview({ clusters: undefined })).error).toContain('pass --stack');
   expect(await previewer({ cluster: 'edge' }).absence()).toBe('it does not run in cluster edge');
   await hub.settled();

@@ -6,6 +6,7 @@ import {
   CustomResourceDefinition,
   Deployment,
   defineController,
+  existingKind,
   KubeEvent,
   Namespace,
   Secret,
@@ -94,7 +95,18 @@ test('a test cluster starts with saved objects as they were', async () => {
 });
 
 describe('a preview predicts exactly what the same code then does', () => {
-  const KINDS = [Recipe, Manifest, ObjectDeployment, ObjectSet, ConfigMap, Secret, Service, Deployment];
+  const Lease = existingKind({ apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' });
+  const KINDS = [
+    Lease,
+    Recipe,
+    Manifest,
+    ObjectDeployment,
+    ObjectSet,
+    ConfigMap,
+    Secret,
+    Service,
+    Deployment,
+  ];
 
   async function objectsIn(namespace) {
     const lists = await Promise.all(KINDS.map((kind) => cluster.client.list(kind, { namespace })));
@@ -123,11 +135,14 @@ describe('a preview predicts exactly what the same code then does', () => {
     expect(await writesServed()).toBe(writes);
 
     const key = keyOf(kind, name);
+    let logged = [];
     const result = await runInProcess(
-      { key, number: 1, failures: 0, trigger: { message: { type: 'event', ...key }, sentAt: 0 } },
+      { key, number: 2, failures: 0, trigger: { message: { type: 'event', ...key }, sentAt: 0 } },
       {
         controller,
-        log: logThrough(() => undefined),
+        log: logThrough((_level, _message, { changes }) => {
+          logged = changes ?? logged;
+        }),
         cache: new TwoLevelCache({ memoryBytes: 2 ** 20 }),
         roster: fixedRoster([{ id: 'local' }]),
         home: async () => cluster.client.connection,
@@ -140,6 +155,9 @@ describe('a preview predicts exactly what the same code then does', () => {
     });
     expect([run.outcome, run.error]).toEqual([result.outcome, result.error]);
     expect(comparable(run.changes)).toEqual(comparable(actual));
+    // So does the record that `outboard why` reads.
+    const objectsOf = (changes) => new Set(changes.map(({ kind, name }) => `${kind} ${name}`));
+    expect(objectsOf(logged)).toEqual(objectsOf(run.changes));
     return summaryOf(run).filter((line) => !line.includes('outboard-watches'));
   }
 
@@ -151,6 +169,28 @@ describe('a preview predicts exactly what the same code then does', () => {
     expect(await step()).toEqual([]);
     await cluster.client.patch(ConfigMap, metadata, { data: { text: 'drift' } });
     expect(await step()).toEqual(['change ConfigMap soup']);
+  });
+
+  test("for a run that prunes a child beside another owner's, and one that reports its failure", async () => {
+    const namespace = await cluster.namespace();
+    const step = (name, options) =>
+      predicted(
+        defineController({ name: 'renamer', for: Recipe, children: [ConfigMap], ...options }),
+        Recipe,
+        { namespace, name },
+      );
+    const naming = (suffix) => ({
+      async reconcile({ metadata }, { applyChild }) {
+        await applyChild(ConfigMap, { metadata: { name: metadata.name + suffix } });
+      },
+    });
+    for (const name of ['a', 'b']) {
+      await cluster.client.create(Recipe, { metadata: { namespace, name }, spec: { text: '' } });
+      await step(name, naming('-old'));
+    }
+    expect(await step('a', naming('-new'))).toEqual(['create ConfigMap a-new', 'delete ConfigMap a-old']);
+    const failing = { notReadyOnError: true, reconcile: () => Promise.reject(new Error('no')) };
+    expect(await step('b', failing)).toEqual(['change Recipe.test.outboard.dev b']);
   });
 
   test('for a Manifest', async () => {
@@ -173,7 +213,12 @@ describe('a preview predicts exactly what the same code then does', () => {
     };
     const owner = 'change Manifest.operator.kyma-project.io app';
     await release(configMap('kept'), configMap('dropped'));
-    expect(await step()).toEqual([owner, 'create ConfigMap dropped', 'create ConfigMap kept']);
+    expect(await step()).toEqual([
+      owner,
+      'create ConfigMap dropped',
+      'create ConfigMap kept',
+      expect.stringContaining('create Lease'),
+    ]);
     expect(await step()).toEqual([]);
     await release(configMap('kept', { data: { name: 'new' } }), configMap('added'));
     expect(await step()).toEqual([

@@ -37,7 +37,7 @@ describe("a run's journal", () => {
   test.for([
     ['a creation', [reply('PATCH', {}, { status: 201 })], ['create']],
     ['a write that returns the version that was read', [read, reply('PATCH', { resourceVersion: '5' })], []],
-    ['a write that returns another', [read, reply('PATCH', { resourceVersion: '6' })], ['change']],
+    ['a write that returns another', [read, reply('PATCH', { resourceVersion: '7' })], ['change']],
     ['a blind write that stamps no field', [reply('PATCH', stamped(60_000))], []],
     ['a blind write that stamps one', [reply('PATCH', stamped(0))], ['change']],
     ["a blind apply just after another's change", [reply('PATCH', stamped(0, 'them'), apply)], []],
@@ -48,7 +48,7 @@ describe("a run's journal", () => {
     ],
     [
       'an apply that gives up its last field',
-      [read, reply('PATCH', { resourceVersion: '6', managedFields: [] }, apply)],
+      [read, reply('PATCH', { resourceVersion: '8', managedFields: [] }, apply)],
       ['change'],
     ],
     ['a blind removal', [reply('PATCH', stamped(60_000), { body: '{"data":{"a":null}}' })], ['change']],
@@ -68,6 +68,15 @@ describe("a run's journal", () => {
     const journal = journalOf();
     for (const each of replies) journal.note(each);
     expect(journal.fields().changes.map(({ verb }) => verb)).toEqual(verbs);
+  });
+
+  test('knows a blind write that repeats one of the run before, within the second', () => {
+    const write = reply('PATCH', { name: 'again', resourceVersion: '9', ...stamped(0) }, apply);
+    const counts = [journalOf(), journalOf()].map((journal) => {
+      journal.note(write);
+      return journal.fields().changes.length;
+    });
+    expect(counts).toEqual([1, 0]);
   });
 
   test('keeps the deletions of a run that changes too much to name', () => {

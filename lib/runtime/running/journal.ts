@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { Controller } from '../../controller/controller.ts';
 import { isSelected } from '../../controller/selection.ts';
 import type { Key } from '../../formats/message.ts';
@@ -12,6 +13,9 @@ const MAX_CHANGES = 200;
 const NOT_A_CHANGE = /^(Event(\.events\.k8s\.io)?|\w+\.(authentication|authorization)\.k8s\.io)$/;
 
 const APPLY = 'application/apply-patch+yaml';
+
+/** The versions that this process's writes got back, by UID. The server's times cannot tell two runs of one second apart. */
+const written = new LRUCache<string, string>({ max: 10_000 });
 
 /** What one run changed, worked out from the replies that it got anyway. */
 export class Journal {
@@ -33,6 +37,7 @@ export class Journal {
     const verb = method === 'GET' || reply.query?.dryRun ? undefined : this.#verbOf(reply, metadata);
     for (const each of items ?? []) this.#versions.set(each.metadata.uid, each.metadata.resourceVersion);
     if (metadata?.uid) this.#versions.set(metadata.uid, metadata.resourceVersion);
+    if (metadata?.uid && verb) written.set(metadata.uid, metadata.resourceVersion);
 
     const kind = groupKind(reply.kind);
     if (!verb || NOT_A_CHANGE.test(kind) || address.subresource === 'token') return;
@@ -71,7 +76,8 @@ export class Journal {
     if (status === 201) return address.subresource ? 'change' : 'create';
     // The write that takes the last finalizer off gets the old version back.
     if (metadata?.deletionTimestamp && body.includes('finalizers')) return 'change';
-    if (isSame) return undefined;
+    if (isSame || (metadata?.resourceVersion && written.get(metadata.uid ?? '') === metadata.resourceVersion))
+      return undefined;
 
     // A new version may be someone else's. The server stamps the time on a manager whose apply changed anything,
     // or whose other write set a field, but not on one that only removed something.
