@@ -8,6 +8,7 @@ import type { LocalCluster } from '../../lib/local/cluster/cluster.ts';
 import { LocalForwarder } from '../../lib/local/cluster/forwarder.ts';
 import type { Process } from '../../lib/local/processes.ts';
 import { LocalRuntime } from '../../lib/local/runtime.ts';
+import { waitForStandIns } from './back-pressure.ts';
 import { ApiProxy } from './faults/api-proxy.ts';
 import { awsFaults } from './faults/aws.ts';
 import { disturbDeliveries } from './faults/deliveries.ts';
@@ -73,6 +74,7 @@ export class Rig {
     await Promise.all(runtime.forwarders.map((forwarder) => forwarder.stop()));
     this.sites.push(...(await Promise.all(runtime.clusters.map((cluster) => this.#behindProxy(cluster)))));
 
+    for (const each of runtime.lambda.functions.values()) waitForStandIns(each, runtime.aws.gateway.url);
     runtime.aws.gateway.interceptors.add(awsFaults(traps, (principal) => this.#sandboxKiller(principal)));
     for (const name of CONTROLLERS) {
       disturbDeliveries(runtime.eventSource(name).target, traps, random);
