@@ -16,7 +16,6 @@ export {
   type ReadOnlyClient,
   type Refusals,
 } from './controller/admission/admit.ts';
-export { type BuiltinType, type BuiltinTypeName, builtinSchema } from './controller/builtin-schema.ts';
 export type { Clusters } from './controller/clusters.ts';
 export {
   type ConditionUpdate,
@@ -41,8 +40,7 @@ export {
   type RouteOptions,
   type Watch,
 } from './controller/controller.ts';
-export { type EventReport, recordEvent } from './controller/events.ts';
-export { addFinalizer, removeFinalizer } from './controller/finalizers.ts';
+export { type BuiltinType, type BuiltinTypeName, builtinSchema } from './controller/kinds/builtin-schema.ts';
 export {
   type CelRule,
   conditionsSchema,
@@ -52,12 +50,14 @@ export {
   type KindOptions,
   type PrinterColumn,
   withRules,
-} from './controller/kind.ts';
-export { deleteLeftovers } from './controller/leftovers.ts';
+} from './controller/kinds/kind.ts';
 export * from './controller/predicates.ts';
 export type { Reference, ReferredName } from './controller/references.ts';
 export { done, type Result, requeueAfter, TerminalError } from './controller/result.ts';
 export { allow, type Verb } from './controller/rules.ts';
+export { type EventReport, recordEvent } from './controller/run/events.ts';
+export { addFinalizer, removeFinalizer } from './controller/run/finalizers.ts';
+export { deleteLeftovers } from './controller/run/leftovers.ts';
 export type { Backoff, Settings, SettingsOptions } from './controller/settings.ts';
 export type { AwsEvent, Trigger, TriggerContext } from './controller/triggers.ts';
 export type {

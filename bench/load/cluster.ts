@@ -1,7 +1,7 @@
 import { Client } from '../../lib/kube/client.ts';
-import { Connection } from '../../lib/kube/connection.ts';
 import { listAndWatch } from '../../lib/kube/list-watch.ts';
 import type { Kind, KubeObject } from '../../lib/kube/objects.ts';
+import { Connection } from '../../lib/kube/transport/connection.ts';
 
 let shared: Client | undefined;
 

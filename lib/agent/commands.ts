@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { Connection } from '../kube/connection.ts';
-import { inClusterAccess } from '../kube/in-cluster.ts';
+import { Connection } from '../kube/transport/connection.ts';
+import { inClusterAccess } from '../kube/transport/in-cluster.ts';
 import { parseEnvFile } from './automation/env-file.ts';
 import { Project } from './automation/project.ts';
 import { KubeAuth } from './server/auth.ts';

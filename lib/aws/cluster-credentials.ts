@@ -1,6 +1,6 @@
 import { type ClusterConfig, kubeconfigSecretName } from '../formats/cluster-config.ts';
 import type { Cache } from '../kube/cache.ts';
-import { parseKubeconfig } from '../kube/kubeconfig.ts';
+import { parseKubeconfig } from '../kube/transport/kubeconfig.ts';
 import type { ClusterCredentials } from '../runtime/clusters/connections.ts';
 import { readAwsSecret } from './secrets.ts';
 

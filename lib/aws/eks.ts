@@ -1,7 +1,7 @@
 import { DescribeClusterCommand, EKSClient } from '@aws-sdk/client-eks';
 import { SignatureV4 } from '@smithy/signature-v4';
 import type { Cache } from '../kube/cache.ts';
-import type { ClusterAccess } from '../kube/connection.ts';
+import type { ClusterAccess } from '../kube/transport/connection.ts';
 import { AWS_CLIENT_OPTIONS } from './clients.ts';
 
 const ENDPOINT_TTL_SECONDS = 24 * 3600;

@@ -1,5 +1,6 @@
 // What an author touches. `defineController` takes the one declaration from which the queues, function, RBAC and
-// routes follow. The rest of this folder defines kinds, and gives a reconcile its context.
+// routes follow. `kinds` and `versions` turn schemas into CRDs, `run` takes one object through a reconcile, and
+// `admission` through its hooks.
 
 import type { PolicyRule } from '../formats/declaration.ts';
 import type { Placement } from '../formats/placement.ts';

@@ -6,9 +6,9 @@ import { groupKind } from '../kube/objects.ts';
 import { formatSelector } from '../kube/selectors.ts';
 import { definedKindsOf, webhooksOf } from './admission/declare.ts';
 import type { AnyKind, Controller, OwnsOptions, PolicyRule, RouteOptions } from './controller.ts';
-import { crdOf } from './crd.ts';
+import { crdOf } from './kinds/crd.ts';
 import { allow, checkVerbs } from './rules.ts';
-import { holderLabelOf } from './selection.ts';
+import { holderLabelOf } from './run/selection.ts';
 import { distinctCrds } from './versions/crds.ts';
 
 const ALL_BUT_STATUS: Predicate[] = ['generation', 'labels', 'annotations', 'ownerReferences'];

@@ -15,8 +15,8 @@ import {
 } from '../kube/objects.ts';
 import type { RunContext, Target } from './context.ts';
 import type { AnyKind, Controller, Watch } from './controller.ts';
-import { setMetadataEntry } from './own-writes.ts';
 import { TerminalError } from './result.ts';
+import { setMetadataEntry } from './run/own-writes.ts';
 
 /** A name in the object's own namespace, or a name with its namespace. */
 export type ReferredName = string | ObjectName | undefined;

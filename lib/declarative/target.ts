@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import { Secret } from '../kube/builtin-kinds.ts';
 import type { Client } from '../kube/client.ts';
-import type { Connection } from '../kube/connection.ts';
 import { type KubeObject, qualifiedName } from '../kube/objects.ts';
 import { secretText } from '../kube/secrets.ts';
+import type { Connection } from '../kube/transport/connection.ts';
 import type { TargetCluster } from './options.ts';
 import type { RunWithoutTarget } from './run.ts';
 

@@ -3,8 +3,8 @@ import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { type ClusterAccess, Connection } from '../kube/connection.ts';
 import { messageOf } from '../kube/errors.ts';
+import { type ClusterAccess, Connection } from '../kube/transport/connection.ts';
 import { runningState } from './local-state.ts';
 
 /**

@@ -6,10 +6,10 @@ import {
   watchListName,
 } from '../formats/watch-list.ts';
 import { ConfigMap } from '../kube/builtin-kinds.ts';
-import type { Connection } from '../kube/connection.ts';
 import { messageOf } from '../kube/errors.ts';
 import { listAndWatch } from '../kube/list-watch.ts';
 import type { ObjectOf } from '../kube/objects.ts';
+import type { Connection } from '../kube/transport/connection.ts';
 import type { KindWatch, Subscription } from './kind-watch.ts';
 import { log } from './log.ts';
 

@@ -1,8 +1,7 @@
-// A typed client for the Kubernetes API. The rest of this folder is what it stands on, from connections and discovery
-// up, and helpers that know Kubernetes but nothing of Outboard.
+// A typed client for the Kubernetes API. `transport` carries its requests, and the rest of this folder holds helpers
+// that know Kubernetes but nothing of Outboard.
 
 import type { Cache } from './cache.ts';
-import type { ApiRequest, Connection, ResponseHead } from './connection.ts';
 import { Discovery } from './discovery.ts';
 import { hasStatus, isNotFound, withoutValues } from './errors.ts';
 import { parseJson, stringifyAsGo } from './json.ts';
@@ -17,9 +16,10 @@ import type {
   UnnamedDraft,
   Unstructured,
 } from './objects.ts';
-import { type Address, METADATA_LIST, type Query, resourcePath } from './paths.ts';
-import { withMissingRule, withPossibleCauses } from './refusals.ts';
 import { formatSelector, type LabelSelector } from './selectors.ts';
+import type { ApiRequest, Connection, ResponseHead } from './transport/connection.ts';
+import { type Address, METADATA_LIST, type Query, resourcePath } from './transport/paths.ts';
+import { withMissingRule, withPossibleCauses } from './transport/refusals.ts';
 
 /** @internal */
 export interface ClientOptions {

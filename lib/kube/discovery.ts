@@ -1,10 +1,10 @@
 import { poll } from '../io/poll.ts';
 import { CustomResourceDefinition } from './builtin-kinds.ts';
 import type { Cache } from './cache.ts';
-import type { Connection } from './connection.ts';
 import { hasStatus, isNotFound, UnknownKindError } from './errors.ts';
 import { groupOf, type Kind, type TypeMeta, type Unstructured } from './objects.ts';
-import { groupVersionPath, METADATA_ONLY, resourcePath } from './paths.ts';
+import type { Connection } from './transport/connection.ts';
+import { groupVersionPath, METADATA_ONLY, resourcePath } from './transport/paths.ts';
 
 const TTL_SECONDS = 24 * 3600;
 /** The list of groups runs a moment ahead of a new CRD, and behind a deleted one. */

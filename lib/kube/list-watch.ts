@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Connection } from './connection.ts';
 import { Discovery } from './discovery.ts';
 import { hasStatus } from './errors.ts';
 import type { Kind, KubeObject } from './objects.ts';
-import { METADATA_LIST, METADATA_ONLY, resourcePath } from './paths.ts';
-import { watchEvents } from './watch-stream.ts';
+import type { Connection } from './transport/connection.ts';
+import { METADATA_LIST, METADATA_ONLY, resourcePath } from './transport/paths.ts';
+import { watchEvents } from './transport/watch-stream.ts';
 
 export interface WatchOptions {
   signal: AbortSignal;

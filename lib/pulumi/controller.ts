@@ -1,11 +1,11 @@
 import type { Context } from '../controller/context.ts';
 import { type AnyKind, type Controller, defineController } from '../controller/controller.ts';
-import { isDefined } from '../controller/kind.ts';
+import { isDefined } from '../controller/kinds/kind.ts';
 import type { Result } from '../controller/result.ts';
-import { destroy } from './destroy.ts';
 import type { Outputs, PulumiController, PulumiControllerOptions } from './options.ts';
-import { projectOf, Reconciliation, type Subject } from './reconciliation.ts';
-import { update } from './update.ts';
+import { destroy } from './run/destroy.ts';
+import { projectOf, Reconciliation, type Subject } from './run/reconciliation.ts';
+import { update } from './run/update.ts';
 
 const MAX_PROJECT_LENGTH = 100;
 const MAX_REFRESH_SECONDS = 365 * 24 * 3600;

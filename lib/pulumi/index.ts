@@ -1,5 +1,5 @@
 // A reconciler backed by a Pulumi program: each object has a stack, which a run brings up to date and a deletion
-// destroys. `controller.ts` declares it, `reconciliation.ts` is one run, and `engine.ts` drives the Pulumi CLI.
+// destroys. `controller.ts` declares it, `run` is one reconcile, and `automation` drives the Pulumi CLI.
 
 export { definePulumiController } from './controller.ts';
 export type {

@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import type { Log } from '../controller/context.ts';
 import type { Controller } from '../controller/controller.ts';
 import { type AdmissionEndpoint, clusterUrls } from '../formats/admission-path.ts';
-import type { Connection } from '../kube/connection.ts';
+import type { Connection } from '../kube/transport/connection.ts';
 import { loopbackCertificate } from '../local/certificate.ts';
 import { LOOPBACK, listenOnLoopback } from '../local/ports.ts';
 import { answerReview } from '../runtime/admission/endpoint.ts';

@@ -12,8 +12,8 @@ import { ConfigMap } from '../kube/builtin-kinds.ts';
 import type { Client } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { type KubeObject, qualifiedName } from '../kube/objects.ts';
-import { METADATA_LIST, METADATA_ONLY, resourcePath } from '../kube/paths.ts';
-import { watchEvents } from '../kube/watch-stream.ts';
+import { METADATA_LIST, METADATA_ONLY, resourcePath } from '../kube/transport/paths.ts';
+import { watchEvents } from '../kube/transport/watch-stream.ts';
 
 interface Followed {
   route: Route;

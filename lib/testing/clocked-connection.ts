@@ -1,7 +1,7 @@
 import { timestamp } from '../controller/conditions.ts';
-import { type ApiRequest, Connection } from '../kube/connection.ts';
 import { parseJson } from '../kube/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
+import { type ApiRequest, Connection } from '../kube/transport/connection.ts';
 
 /** When each object was made, on a test's clock: the time at which the test or a controller first saw it. */
 export class CreationTimes {

@@ -1,6 +1,6 @@
 import { type Key, parseKeyId } from '../formats/message.ts';
 import { qualifiedName } from '../kube/objects.ts';
-import { resourcePath } from '../kube/paths.ts';
+import { resourcePath } from '../kube/transport/paths.ts';
 import type { Moment } from './crashing-connection.ts';
 import type { Fleet } from './fleet.ts';
 import {

@@ -1,4 +1,4 @@
-import { type ApiRequest, Connection } from '../kube/connection.ts';
+import { type ApiRequest, Connection } from '../kube/transport/connection.ts';
 
 export type Moment = 'before' | 'after';
 

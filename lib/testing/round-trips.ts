@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
-import { crdOf } from '../controller/crd.ts';
-import type { DefinedKind, KindDefinition } from '../controller/kind.ts';
+import { crdOf } from '../controller/kinds/crd.ts';
+import type { DefinedKind, KindDefinition } from '../controller/kinds/kind.ts';
 import { convertObject } from '../controller/versions/convert.ts';
 import { type Crd, schemaOf } from '../controller/versions/crds.ts';
 import { type CrdSchema, describeMisfit, misfitsOf } from '../controller/versions/misfits.ts';

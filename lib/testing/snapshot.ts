@@ -1,7 +1,7 @@
-import type { Connection } from '../kube/connection.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { isRecord, sameJson } from '../kube/json.ts';
 import { describeObject, type KubeObject, type TypeMeta } from '../kube/objects.ts';
+import type { Connection } from '../kube/transport/connection.ts';
 
 /** Objects by `Kind namespace/name`, with the trial's namespace replaced by a placeholder. */
 export type Snapshot = Record<string, object>;

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Log } from '../controller/context.ts';
 import type { Controller } from '../controller/controller.ts';
-import type { DefinedKind } from '../controller/kind.ts';
+import type { DefinedKind } from '../controller/kinds/kind.ts';
 import { pollUntil } from '../io/poll.ts';
 import { Namespace } from '../kube/builtin-kinds.ts';
 import { Client } from '../kube/client.ts';

@@ -12,7 +12,7 @@ import {
 import { KYMA_NAME_LABEL, parseObjects } from 'outboard/declarative';
 import { describe, expect, test } from 'vitest';
 import { Manifest } from '../../functions/manifest/controller.ts';
-import { crdOf } from '../../lib/controller/crd.ts';
+import { crdOf } from '../../lib/controller/kinds/crd.ts';
 import { typeOf } from '../../lib/declarative/state/inventory.ts';
 import { useRuntime } from '../support/runtime.ts';
 import { NotYet, until } from '../support/until.ts';

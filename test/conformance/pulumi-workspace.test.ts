@@ -4,7 +4,7 @@ import { CustomResourceDefinition, Namespace, Pod, StatefulSet } from 'outboard'
 import { beforeAll, describe, expect, test } from 'vitest';
 import { Update } from '../../functions/update/kind.ts';
 import { childName, podName, Workspace } from '../../functions/workspace/kind.ts';
-import { crdOf } from '../../lib/controller/crd.ts';
+import { crdOf } from '../../lib/controller/kinds/crd.ts';
 import { useRuntime } from '../support/runtime.ts';
 import { until } from '../support/until.ts';
 import { hasUpstream, upstreamPath } from '../support/upstream.ts';

@@ -5,11 +5,11 @@ import { Config } from '@pulumi/pulumi';
 import { App, Stack } from 'aws-cdk-lib';
 import { afterAll, expect, test, vi } from 'vitest';
 import { PulumiState } from '../../cdk/pulumi/state.ts';
+import { observe } from '../../lib/pulumi/automation/program.ts';
+import { ObjectStack } from '../../lib/pulumi/automation/stack.ts';
+import { createWorkspace } from '../../lib/pulumi/automation/workspace.ts';
 import { VARIABLES } from '../../lib/pulumi/environment.ts';
-import { observe } from '../../lib/pulumi/program.ts';
 import { Secrets } from '../../lib/pulumi/secrets.ts';
-import { ObjectStack } from '../../lib/pulumi/stack.ts';
-import { createWorkspace } from '../../lib/pulumi/workspace.ts';
 import { ensureTools } from '../../lib/toolchain/tools.js';
 import { useMoto } from './moto.ts';
 

@@ -10,7 +10,7 @@ import {
 import { loadAll } from 'js-yaml';
 import { ConfigMap, CustomResourceDefinition, defineKind, isConditionTrue, z } from 'outboard';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { crdOf } from '../../lib/controller/crd.ts';
+import { crdOf } from '../../lib/controller/kinds/crd.ts';
 import { migrateStoredObjects } from '../../lib/deployment/crds/migrate.ts';
 import { formatLogLine } from '../../lib/deployment/logs.ts';
 import { installObjects } from '../../lib/local/cluster/install.ts';

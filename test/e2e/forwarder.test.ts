@@ -16,12 +16,12 @@ import {
   z,
 } from 'outboard';
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
-import { crdOf } from '../../lib/controller/crd.ts';
 import { routingOf } from '../../lib/controller/declaration.ts';
-import { registerKinds, unregisterKinds } from '../../lib/controller/watch-list.ts';
+import { crdOf } from '../../lib/controller/kinds/crd.ts';
+import { registerKinds, unregisterKinds } from '../../lib/controller/run/watch-list.ts';
 import { SYSTEM_NAMESPACE, WATCH_LIST_LABEL, watchListName } from '../../lib/formats/watch-list.ts';
 import { Forwarder } from '../../lib/forwarder/forwarder.ts';
-import { Connection } from '../../lib/kube/connection.ts';
+import { Connection } from '../../lib/kube/transport/connection.ts';
 import { LocalCluster } from '../../lib/local/cluster/cluster.ts';
 import { installObjects } from '../../lib/local/cluster/install.ts';
 import { Processes } from '../../lib/local/processes.ts';

@@ -23,8 +23,8 @@ import { readRollout, writeRollout } from '../../lib/deployment/fleet/keeper/rol
 import { wakeFollowers } from '../../lib/deployment/fleet/wake.ts';
 import { queueDepth, sqsOf } from '../../lib/deployment/queues.ts';
 import { Client } from '../../lib/kube/client.ts';
-import { Connection } from '../../lib/kube/connection.ts';
-import { parseKubeconfig } from '../../lib/kube/kubeconfig.ts';
+import { Connection } from '../../lib/kube/transport/connection.ts';
+import { parseKubeconfig } from '../../lib/kube/transport/kubeconfig.ts';
 import { listenOnLoopback } from '../../lib/local/ports.ts';
 import { AwsError } from '../../lib/local/stack/aws/gateway.ts';
 import { Probe } from '../fixtures/probe-controller.ts';

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Manifest as DefinedManifest } from '../../functions/manifest/kind.ts';
 import controller, { ManifestSet } from '../../functions/manifestset/controller.ts';
 import { Manifest } from '../../functions/manifestset/member.ts';
-import { crdOf } from '../../lib/controller/crd.ts';
+import { crdOf } from '../../lib/controller/kinds/crd.ts';
 import { installObjects } from '../../lib/local/cluster/install.ts';
 import { Preview } from '../../lib/preview/index.ts';
 

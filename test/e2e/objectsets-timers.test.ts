@@ -4,7 +4,7 @@ import { startTestCluster, type TestCluster } from 'outboard/testing';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import objectdeployment from '../../functions/objectdeployment/controller.ts';
 import objectset from '../../functions/objectset/controller.ts';
-import { Connection } from '../../lib/kube/connection.ts';
+import { Connection } from '../../lib/kube/transport/connection.ts';
 import { configMap, controlled, manifest, phasesOf, userOf, workload } from '../support/objectsets.ts';
 import { until } from '../support/until.ts';
 import { losses } from './objectsets/losses.ts';

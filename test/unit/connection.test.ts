@@ -4,8 +4,8 @@ import { ConfigMap, ConnectionError, existingKind, sameJson, UnknownKindError } 
 import { generate } from 'selfsigned';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Client } from '../../lib/kube/client.ts';
-import { Connection } from '../../lib/kube/connection.ts';
 import { listAndWatch } from '../../lib/kube/list-watch.ts';
+import { Connection } from '../../lib/kube/transport/connection.ts';
 
 const tls = await generate([{ name: 'commonName', value: 'localhost' }], { keyType: 'ec' });
 const metadata = { namespace: 'default', name: 'it' };

@@ -12,8 +12,8 @@ import {
   z,
 } from 'outboard';
 import { describe, expect, test } from 'vitest';
-import { crdOf } from '../../lib/controller/crd.ts';
 import { declarationOf } from '../../lib/controller/declaration.ts';
+import { crdOf } from '../../lib/controller/kinds/crd.ts';
 import { formatSelector } from '../../lib/kube/selectors.ts';
 import { backoffSeconds } from '../../lib/runtime/scheduling/protocol.ts';
 

@@ -1,7 +1,7 @@
 import { allow, builtinSchema, ConfigMap, defineController, defineKind, z } from 'outboard';
 import { expect, test } from 'vitest';
-import { crdOf } from '../../lib/controller/crd.ts';
 import { declarationOf } from '../../lib/controller/declaration.ts';
+import { crdOf } from '../../lib/controller/kinds/crd.ts';
 
 const withVerb = (verb) =>
   declarationOf(

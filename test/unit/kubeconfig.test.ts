@@ -1,6 +1,6 @@
 import { dump } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { parseKubeconfig } from '../../lib/kube/kubeconfig.ts';
+import { parseKubeconfig } from '../../lib/kube/transport/kubeconfig.ts';
 
 const kubeconfig = (user = {}, cluster = {}) =>
   dump({

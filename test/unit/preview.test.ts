@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import manifest from '../../functions/manifest/controller.ts';
 import update from '../../functions/update/controller.ts';
 import workspace from '../../functions/workspace/controller.ts';
-import { Connection } from '../../lib/kube/connection.ts';
+import { Connection } from '../../lib/kube/transport/connection.ts';
 import { DryRunConnection } from '../../lib/preview/dry-run/dry-run-connection.ts';
 import { isSelected } from '../../lib/preview/dry-run/list-filter.ts';
 import { jsonPatched } from '../../lib/preview/dry-run/patches.ts';

@@ -58,7 +58,7 @@ test("a program's errors never reach the host's listeners, though later exceptio
   const script = `
     for (const event of ['unhandledRejection', 'uncaughtException'])
       process.on(event, (error) => console.log('host', error.message));
-    const { containingErrors } = await import(${JSON.stringify(join(ROOT, 'lib/pulumi/rejections.ts'))});
+    const { containingErrors } = await import(${JSON.stringify(join(ROOT, 'lib/pulumi/automation/rejections.ts'))});
     const misbehave = (when) => {
       Promise.reject(new Error('rejected ' + when));
       setImmediate(() => { throw new Error('thrown ' + when); });

@@ -5,7 +5,7 @@ import { nextOf, watchObstacles } from '../../lib/deployment/story/outlook.ts';
 import { runsIn } from '../../lib/deployment/story/runs.ts';
 import { causeText, outcomeText, writesText } from '../../lib/deployment/story/tell.ts';
 import { NEW_ITEM } from '../../lib/formats/key-item.ts';
-import { Connection } from '../../lib/kube/connection.ts';
+import { Connection } from '../../lib/kube/transport/connection.ts';
 import { fixedRoster } from '../../lib/runtime/clusters/roster.ts';
 import { runInProcess } from '../../lib/runtime/memory/run-in-process.ts';
 import { Journal } from '../../lib/runtime/running/journal.ts';

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { watchEvents } from '../../lib/kube/watch-stream.ts';
+import { watchEvents } from '../../lib/kube/transport/watch-stream.ts';
 import { ROOT, run } from '../support/run.ts';
 
 const read = (chunks) => Array.fromAsync(watchEvents(Readable.from(chunks)));
@@ -52,7 +52,7 @@ test('a 410 inside the stream is thrown with its status', async () => {
 
 test('a line that never ends is refused in little memory', async () => {
   const script = `
-    import { watchEvents } from './lib/kube/watch-stream.ts';
+    import { watchEvents } from './lib/kube/transport/watch-stream.ts';
     async function* endless() { for (;;) yield Buffer.alloc(65536, 'x'); }
     await watchEvents(endless()).next().catch((error) => console.log(error.message, process.memoryUsage().arrayBuffers < 2 ** 26));`;
   const { stdout } = await run(

@@ -9,7 +9,7 @@ import { checkConfig } from '../../functions/workspace/stack-config.ts';
 import { configCommand } from '../../lib/agent/automation/config.ts';
 import { updateArguments } from '../../lib/agent/automation/update.ts';
 import { redact } from '../../lib/agent/errors.ts';
-import { crdOf } from '../../lib/controller/crd.ts';
+import { crdOf } from '../../lib/controller/kinds/crd.ts';
 
 const template = (spec, env = {}) =>
   podTemplateOf({ metadata: { namespace: 'team', name: 'shop', generation: 1 }, spec }, env);

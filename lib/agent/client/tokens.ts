@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { ServiceAccount } from '../../kube/builtin-kinds.ts';
 import type { Client } from '../../kube/client.ts';
 import type { ObjectName } from '../../kube/objects.ts';
-import { resourcePath } from '../../kube/paths.ts';
+import { resourcePath } from '../../kube/transport/paths.ts';
 
 interface Token {
   value: string;

@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { WebSocket } from 'ws';
 import { Pod } from '../../kube/builtin-kinds.ts';
-import type { ClusterAccess } from '../../kube/connection.ts';
 import { messageOf } from '../../kube/errors.ts';
 import type { ObjectName } from '../../kube/objects.ts';
-import { resourcePath } from '../../kube/paths.ts';
+import type { ClusterAccess } from '../../kube/transport/connection.ts';
+import { resourcePath } from '../../kube/transport/paths.ts';
 
 export interface Tunnel {
   /** On loopback, since grpc-js can only dial an address. */

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Metadata } from '@grpc/grpc-js';
 import { LRUCache } from 'lru-cache';
-import type { Connection } from '../../kube/connection.ts';
 import { hasStatus, messageOf } from '../../kube/errors.ts';
+import type { Connection } from '../../kube/transport/connection.ts';
 import { AgentError } from '../errors.ts';
 import { log } from '../log.ts';
 

@@ -1,6 +1,6 @@
 import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import type { Log } from '../../controller/context.ts';
-import { unregisterKinds } from '../../controller/watch-list.ts';
+import { unregisterKinds } from '../../controller/run/watch-list.ts';
 import { TROUBLE_MESSAGE, troublesOf } from '../../formats/heartbeat-item.ts';
 import type { Heartbeat } from '../../formats/message.ts';
 import { Client } from '../../kube/client.ts';

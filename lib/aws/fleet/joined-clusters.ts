@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { kubeconfigSecretName } from '../../formats/cluster-config.ts';
 import type { JoinedCluster } from '../../formats/joined-cluster.ts';
-import type { ClusterAccess } from '../../kube/connection.ts';
-import { parseKubeconfig } from '../../kube/kubeconfig.ts';
+import type { ClusterAccess } from '../../kube/transport/connection.ts';
+import { parseKubeconfig } from '../../kube/transport/kubeconfig.ts';
 import { MAX_CLUSTERS } from '../../runtime/clusters/connections.ts';
 import { readAwsSecret } from '../secrets.ts';
 import type { Registry } from './registry.ts';

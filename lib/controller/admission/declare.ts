@@ -1,7 +1,7 @@
 import type { AdmissionRule, Declaration } from '../../formats/declaration.ts';
 import { groupKind, type KubeObject } from '../../kube/objects.ts';
 import type { Controller } from '../controller.ts';
-import { type DefinedKind, isDefined } from '../kind.ts';
+import { type DefinedKind, isDefined } from '../kinds/kind.ts';
 import { needsConversion } from '../versions/versions.ts';
 import type { Admission } from './admit.ts';
 

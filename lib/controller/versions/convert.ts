@@ -1,6 +1,6 @@
 import { cloneJson } from '../../kube/json.ts';
 import { type Unstructured, versionOf } from '../../kube/objects.ts';
-import type { KindDefinition, StandardStatus } from '../kind.ts';
+import type { KindDefinition, StandardStatus } from '../kinds/kind.ts';
 import type { VersionDefinition } from './versions.ts';
 
 /** Converts an object to another version of its kind, by way of the stored one. */

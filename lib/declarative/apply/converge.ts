@@ -1,4 +1,4 @@
-import { registerKinds } from '../../controller/watch-list.ts';
+import { registerKinds } from '../../controller/run/watch-list.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { groupKind } from '../../kube/objects.ts';
 import { SKIP_READINESS_ANNOTATION } from '../ownership/marks.ts';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type ConditionUpdate, findCondition, timestamp, truncate } from '../../controller/conditions.ts';
 import type { Context } from '../../controller/context.ts';
-import { conditionsSchema } from '../../controller/kind.ts';
+import { conditionsSchema } from '../../controller/kinds/kind.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { sourceStatus } from '../source/status.ts';
 import type { Background } from './background.ts';

@@ -3,7 +3,7 @@ import { parseConfig } from '../../formats/forwarder-config.ts';
 import { SYSTEM_NAMESPACE } from '../../formats/watch-list.ts';
 import { ConfigMap } from '../../kube/builtin-kinds.ts';
 import { Client } from '../../kube/client.ts';
-import { type ClusterAccess, Connection } from '../../kube/connection.ts';
+import { type ClusterAccess, Connection } from '../../kube/transport/connection.ts';
 import { userAccess } from '../user-cluster.ts';
 import { issueKubeconfig } from './issue-kubeconfig.ts';
 

@@ -32,9 +32,7 @@ export function watchProject(
 
   // In turns, or a synth of older code could land on top of newer.
   const enqueue = (onFailure: string, task: () => Promise<void>): void => {
-    turn = turn
-      .then(task)
-      .catch((error) => say(`${onFailure}:\n${messageOf(error)}`));
+    turn = turn.then(task).catch((error) => say(`${onFailure}:\n${messageOf(error)}`));
   };
   const deployed = (): Recipe[] =>
     readRecipes(assembly).filter(({ controller }) =>
@@ -54,7 +52,10 @@ export function watchProject(
         changed.add(join(folder, file));
         clearTimeout(reloadTimer);
         clearTimeout(redeployTimer);
-        reloadTimer = setTimeout(() => enqueue('The reload failed; the last good code keeps running', reload), QUIET_MS);
+        reloadTimer = setTimeout(
+          () => enqueue('The reload failed; the last good code keeps running', reload),
+          QUIET_MS,
+        );
       }).on('error', () => watched.delete(folder));
     }
   };
@@ -79,7 +80,10 @@ export function watchProject(
     for (const file of files) changed.delete(file);
     follow();
     clearTimeout(redeployTimer);
-    redeployTimer = setTimeout(() => enqueue('The deploy failed; reloaded code runs with the last good CRDs and settings', redeploy), REDEPLOY_DELAY_MS);
+    redeployTimer = setTimeout(
+      () => enqueue('The deploy failed; reloaded code runs with the last good CRDs and settings', redeploy),
+      REDEPLOY_DELAY_MS,
+    );
   };
 
   const redeploy = async (): Promise<void> => {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type DefinedKind, defineKind, type PrinterColumn } from '../../controller/kind.ts';
+import { type DefinedKind, defineKind, type PrinterColumn } from '../../controller/kinds/kind.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { API_VERSION } from './names.ts';
 import * as schemas from './schemas.ts';

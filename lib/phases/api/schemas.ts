@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { conditionsSchema } from '../../controller/kind.ts';
+import { conditionsSchema } from '../../controller/kinds/kind.ts';
 import type { Unstructured } from '../../kube/objects.ts';
 import { MAPPED_TYPE } from '../status/mapping.ts';
 

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { type ApiRequest, Connection } from '../../kube/connection.ts';
+import { type ApiRequest, Connection } from '../../kube/transport/connection.ts';
 import { pathOf, targetOf } from './target.ts';
 
 /** Those that honour `dryRun`. Others, such as `proxy` and `exec`, ignore it and may act even on a GET. */

@@ -1,8 +1,8 @@
 import type { IncomingMessage } from 'node:http';
-import { type ApiRequest, Connection } from '../../kube/connection.ts';
 import { hasStatus, isNotFound } from '../../kube/errors.ts';
 import { parseJson } from '../../kube/json.ts';
 import type { Unstructured } from '../../kube/objects.ts';
+import { type ApiRequest, Connection } from '../../kube/transport/connection.ts';
 import type { DryRunConnection } from './dry-run-connection.ts';
 import { notFound, Overlay, type Page } from './overlay.ts';
 import { Prediction } from './predict.ts';

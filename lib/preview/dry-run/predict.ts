@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { timestamp } from '../../controller/conditions.ts';
-import type { ApiRequest, Connection } from '../../kube/connection.ts';
 import { hasStatus, KubeError } from '../../kube/errors.ts';
 import { parseJson, sameJson } from '../../kube/json.ts';
 import type { ObjectMeta, Unstructured } from '../../kube/objects.ts';
+import type { ApiRequest, Connection } from '../../kube/transport/connection.ts';
 import { notFound, type Overlay, type Written } from './overlay.ts';
 import { fieldsIn, jsonPatched, mergePatchBetween, mergePatched } from './patches.ts';
 import { idOf, pathOf, type RequestTarget } from './target.ts';

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
-import { OWNER_LABEL } from '../../controller/children.ts';
-import type { ApiRequest } from '../../kube/connection.ts';
+import { OWNER_LABEL } from '../../controller/run/children.ts';
 import type { Unstructured } from '../../kube/objects.ts';
-import { METADATA_LIST } from '../../kube/paths.ts';
+import type { ApiRequest } from '../../kube/transport/connection.ts';
+import { METADATA_LIST } from '../../kube/transport/paths.ts';
 import { DryRunConnection } from './dry-run-connection.ts';
 import type { Page } from './overlay.ts';
 import { pathOf, targetOf } from './target.ts';

@@ -7,10 +7,10 @@ import {
   parseAdmissionPath,
 } from '../../formats/admission-path.ts';
 import type { Cache } from '../../kube/cache.ts';
-import type { Connection } from '../../kube/connection.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { parseJson } from '../../kube/json.ts';
 import { qualifiedName } from '../../kube/objects.ts';
+import type { Connection } from '../../kube/transport/connection.ts';
 import { readOnlyClient } from '../clusters/read-only-client.ts';
 import { withFields } from '../running/log.ts';
 import { type AdmissionRequest, type ConversionRequest, convertObjects, reviewAdmission } from './review.ts';

@@ -1,8 +1,8 @@
 import type { Admission, AdmissionContext } from '../../controller/admission/admit.ts';
 import { admissionsOf, definedKindsOf } from '../../controller/admission/declare.ts';
 import type { Controller } from '../../controller/controller.ts';
-import { crdOf } from '../../controller/crd.ts';
-import { isDefined } from '../../controller/kind.ts';
+import { crdOf } from '../../controller/kinds/crd.ts';
+import { isDefined } from '../../controller/kinds/kind.ts';
 import { convertObject } from '../../controller/versions/convert.ts';
 import { isCrd, schemaOf } from '../../controller/versions/crds.ts';
 import { describeMisfit, misfitsOf } from '../../controller/versions/misfits.ts';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { ClusterAccess, Connection } from '../../kube/connection.ts';
-import { parseKubeconfig } from '../../kube/kubeconfig.ts';
+import type { ClusterAccess, Connection } from '../../kube/transport/connection.ts';
+import { parseKubeconfig } from '../../kube/transport/kubeconfig.ts';
 import { Breaker, GuardedConnection } from './guarded-connection.ts';
 import type { Roster } from './roster.ts';
 

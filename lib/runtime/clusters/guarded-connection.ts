@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type ApiRequest, type ClusterAccess, Connection } from '../../kube/connection.ts';
 import { ConnectionError, KubeError } from '../../kube/errors.ts';
+import { type ApiRequest, type ClusterAccess, Connection } from '../../kube/transport/connection.ts';
 
 /** A request that waits this long starts a probe. */
 const SUSPECT_MS = 2_000;

@@ -5,9 +5,9 @@ import { type Result, requeueAfter, TerminalError } from '../../controller/resul
 import { type Key, PROBE_NAME } from '../../formats/message.ts';
 import { runsIn } from '../../formats/placement.ts';
 import type { Client } from '../../kube/client.ts';
-import type { Connection } from '../../kube/connection.ts';
 import { groupKind } from '../../kube/objects.ts';
 import { matchesSelector } from '../../kube/selectors.ts';
+import type { Connection } from '../../kube/transport/connection.ts';
 import type { ClusterDirectory } from './connections.ts';
 import type { Member, Roster } from './roster.ts';
 

@@ -1,7 +1,7 @@
 import type { ReadOnlyClient } from '../../controller/admission/admit.ts';
 import type { Log } from '../../controller/context.ts';
 import { Client, type ClientOptions } from '../../kube/client.ts';
-import type { Connection } from '../../kube/connection.ts';
+import type { Connection } from '../../kube/transport/connection.ts';
 
 /**
  * The client of admission hooks and triggers, as the controller's own identity. It connects on first use, so one

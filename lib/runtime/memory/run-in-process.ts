@@ -1,4 +1,4 @@
-import type { Connection } from '../../kube/connection.ts';
+import type { Connection } from '../../kube/transport/connection.ts';
 import type { Roster } from '../clusters/roster.ts';
 import { Runner, type RunnerOptions } from '../running/runner.ts';
 import type { Run } from '../scheduling/scheduler.ts';

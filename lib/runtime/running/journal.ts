@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Controller } from '../../controller/controller.ts';
-import { isSelected } from '../../controller/selection.ts';
+import { isSelected } from '../../controller/run/selection.ts';
 import type { Key } from '../../formats/message.ts';
 import type { RunCause, RunRecordFields, RunWrite } from '../../formats/run-record.ts';
 import type { Reply } from '../../kube/client.ts';

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { Log } from '../../controller/context.ts';
 import { REQUEST_MESSAGE } from '../../formats/run-record.ts';
-import { type ApiRequest, Connection, type ResponseHead } from '../../kube/connection.ts';
+import { type ApiRequest, Connection, type ResponseHead } from '../../kube/transport/connection.ts';
 
 /** One run's connection, which logs each request with its status and time. It never logs a body. */
 export class TracingConnection extends Connection {

@@ -1,6 +1,6 @@
 import { defineController, findCondition, KubeEvent, notReady, ready, Secret, TerminalError } from 'outboard';
 import { expect, test } from 'vitest';
-import { reconcileObject } from '../../../lib/controller/reconcile.ts';
+import { reconcileObject } from '../../../lib/controller/run/reconcile.ts';
 import { DeadlineError } from '../../../lib/runtime/running/deadline.ts';
 import { until } from '../../support/until.ts';
 import { cluster, scene, Thing } from './harness.ts';

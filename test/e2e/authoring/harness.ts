@@ -10,7 +10,7 @@ import {
 } from 'outboard';
 import { startTestCluster, type TestCluster } from 'outboard/testing';
 import { onTestFinished, vi } from 'vitest';
-import { Connection } from '../../../lib/kube/connection.ts';
+import { Connection } from '../../../lib/kube/transport/connection.ts';
 
 const apiVersion = 'authoring.outboard.dev/v1';
 

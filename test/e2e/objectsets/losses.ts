@@ -1,7 +1,7 @@
 import { ConfigMap, CustomResourceDefinition, findCondition, KubeError } from 'outboard';
 import { ObjectDeployment, ObjectSet, ObjectSetPhase, ObjectSlice } from 'outboard/phases';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Connection } from '../../../lib/kube/connection.ts';
+import { Connection } from '../../../lib/kube/transport/connection.ts';
 import { configMap, crd, failing, manifest, phasesOf, userOf } from '../../support/objectsets.ts';
 import { until } from '../../support/until.ts';
 

@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Job, Pod } from 'outboard';
 import { expect, test, vi } from 'vitest';
-import { Connection } from '../../../lib/kube/connection.ts';
+import { Connection } from '../../../lib/kube/transport/connection.ts';
 import { until } from '../../support/until.ts';
 import { configMap, job, layerOf, namespaceNamed } from '../manifest/harness.ts';
 import { App, annotated, deployment, exists, live, program, world } from './harness.ts';

@@ -1,10 +1,10 @@
 import { ConfigMap, ready, Secret, UnknownKindError } from 'outboard';
 import { expect, test } from 'vitest';
-import { addFinalizer, removeFinalizer } from '../../../lib/controller/finalizers.ts';
-import { StatusWriter } from '../../../lib/controller/status.ts';
+import { addFinalizer, removeFinalizer } from '../../../lib/controller/run/finalizers.ts';
+import { StatusWriter } from '../../../lib/controller/run/status.ts';
 import { Client } from '../../../lib/kube/client.ts';
-import { Connection } from '../../../lib/kube/connection.ts';
 import { exactInteger } from '../../../lib/kube/json.ts';
+import { Connection } from '../../../lib/kube/transport/connection.ts';
 
 /** `Custom` is a kind with a standard status and a free-form `spec.anything`. */
 export function clientScenarios(getCluster, Custom) {

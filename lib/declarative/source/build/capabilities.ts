@@ -3,7 +3,7 @@ import { Secret } from '../../../kube/builtin-kinds.ts';
 import type { Client } from '../../../kube/client.ts';
 import { hasStatus } from '../../../kube/errors.ts';
 import type { Unstructured } from '../../../kube/objects.ts';
-import { groupVersionPath } from '../../../kube/paths.ts';
+import { groupVersionPath } from '../../../kube/transport/paths.ts';
 import type { Owner } from '../../state/status.ts';
 import type { Capabilities, Release } from './helm.ts';
 import type { Recipe } from './recipe.ts';

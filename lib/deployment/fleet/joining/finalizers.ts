@@ -1,4 +1,4 @@
-import { removeFinalizer } from '../../../controller/finalizers.ts';
+import { removeFinalizer } from '../../../controller/run/finalizers.ts';
 import type { Declaration } from '../../../formats/declaration.ts';
 import type { Client } from '../../../kube/client.ts';
 import { UnknownKindError } from '../../../kube/errors.ts';

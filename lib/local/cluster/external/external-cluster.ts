@@ -8,9 +8,9 @@ import { FORWARDER_NAME } from '../../../../cdk/in-cluster/forwarder-objects.ts'
 import { SYSTEM_NAMESPACE } from '../../../formats/watch-list.ts';
 import { Deployment } from '../../../kube/builtin-kinds.ts';
 import { Client } from '../../../kube/client.ts';
-import { Connection } from '../../../kube/connection.ts';
 import { messageOf } from '../../../kube/errors.ts';
 import type { ObjectName, Unstructured } from '../../../kube/objects.ts';
+import { Connection } from '../../../kube/transport/connection.ts';
 import { loopbackCertificate } from '../../certificate.ts';
 import { listenOnLoopback } from '../../ports.ts';
 import type { Processes } from '../../processes.ts';

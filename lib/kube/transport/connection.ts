@@ -4,8 +4,8 @@ import { Agent, request } from 'node:https';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
-import { readCapped } from '../io/streams.ts';
-import { ConnectionError, errorFromResponse, type KubeError, messageOf } from './errors.ts';
+import { readCapped } from '../../io/streams.ts';
+import { ConnectionError, errorFromResponse, type KubeError, messageOf } from '../errors.ts';
 
 export interface ClusterAccess {
   server: string;

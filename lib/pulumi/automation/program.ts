@@ -1,7 +1,7 @@
 import * as pulumi from '@pulumi/pulumi';
-import { isRecord } from '../kube/json.ts';
-import { knownOutput, type StackOutputs, secretOutput, UNKNOWN_OUTPUT } from './outputs.ts';
-import { DISTINCTIVE_LENGTH, isPlain, type Secrets, stringsIn } from './secrets.ts';
+import { isRecord } from '../../kube/json.ts';
+import { knownOutput, type StackOutputs, secretOutput, UNKNOWN_OUTPUT } from '../run/outputs.ts';
+import { DISTINCTIVE_LENGTH, isPlain, type Secrets, stringsIn } from '../secrets.ts';
 
 export interface ObservedProgram {
   run(): Promise<Record<string, unknown>>;

@@ -1,8 +1,8 @@
-import type { Client } from '../kube/client.ts';
-import { retryingConflicts } from '../kube/conflicts.ts';
-import { hasStatus } from '../kube/errors.ts';
-import { sameJson } from '../kube/json.ts';
-import { describeObject, type Kind, type KubeObject } from '../kube/objects.ts';
+import type { Client } from '../../kube/client.ts';
+import { retryingConflicts } from '../../kube/conflicts.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { sameJson } from '../../kube/json.ts';
+import { describeObject, type Kind, type KubeObject } from '../../kube/objects.ts';
 import { followWrite } from './own-writes.ts';
 
 /** Adds a finalizer unless it is there, and updates the object. */

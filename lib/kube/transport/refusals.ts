@@ -1,5 +1,5 @@
-import { KubeError } from './errors.ts';
-import type { Kind, KubeObject } from './objects.ts';
+import { KubeError } from '../errors.ts';
+import type { Kind, KubeObject } from '../objects.ts';
 
 const RBAC_REFUSAL = /cannot (\w+) resource "([^"/]+)(?:\/([^"]+))?" in API group/;
 

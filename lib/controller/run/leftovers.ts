@@ -1,5 +1,5 @@
-import type { Client } from '../kube/client.ts';
-import { groupKind, type Kind, type KubeObject } from '../kube/objects.ts';
+import type { Client } from '../../kube/client.ts';
+import { groupKind, type Kind, type KubeObject } from '../../kube/objects.ts';
 
 /**
  * Deletes those of `objects` that belong only to an earlier object of `owner`'s name, and says whether there were any.

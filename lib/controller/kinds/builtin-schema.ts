@@ -1,6 +1,6 @@
 import type * as k8s from '@kubernetes/client-node';
 import { z } from 'zod';
-import type { Wire } from '../kube/builtin-kinds.ts';
+import type { Wire } from '../../kube/builtin-kinds.ts';
 
 export const BUILTIN_MARK = 'x-outboard-builtin';
 

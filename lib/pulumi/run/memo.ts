@@ -1,4 +1,4 @@
-import { sameJson } from '../kube/json.ts';
+import { sameJson } from '../../kube/json.ts';
 import type { Reconciliation } from './reconciliation.ts';
 
 interface Notes {

@@ -4,11 +4,11 @@ import {
   Stack,
   StackNotFoundError,
 } from '@pulumi/pulumi/automation/index.js';
+import { setting } from '../environment.ts';
+import type { Secrets } from '../secrets.ts';
 import { type Checkpoint, readCheckpoint } from './checkpoint.ts';
 import { countChanges, type EngineOptions, runEngine } from './engine.ts';
-import { setting } from './environment.ts';
 import type { ObservedProgram } from './program.ts';
-import type { Secrets } from './secrets.ts';
 
 export interface StackOptions extends EngineOptions {
   workspace: LocalWorkspace;

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { ConcurrentUpdateError, type EngineEvent, type Stack } from '@pulumi/pulumi/automation/index.js';
-import type { Log } from '../controller/context.ts';
-import { explain, OutOfTime, StackFailure } from './failure.ts';
+import type { Log } from '../../controller/context.ts';
+import { explain, OutOfTime, StackFailure } from '../failure.ts';
 import { containingErrors } from './rejections.ts';
 
 const FAILURE_REASONS = {

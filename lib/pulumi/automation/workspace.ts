@@ -2,8 +2,8 @@ import { mkdir, symlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { LocalWorkspace, PulumiCommand } from '@pulumi/pulumi/automation/index.js';
-import { setting } from './environment.ts';
-import type { PulumiControllerOptions } from './options.ts';
+import { setting } from '../environment.ts';
+import type { PulumiControllerOptions } from '../options.ts';
 
 let command: PulumiCommand | undefined;
 

@@ -1,4 +1,4 @@
-import type { Kind, KubeObject } from './objects.ts';
+import type { Kind, KubeObject } from '../objects.ts';
 
 export type Query = Record<string, string | number | boolean | undefined>;
 

@@ -1,5 +1,5 @@
-import { sameJson } from '../kube/json.ts';
-import type { StackOutput } from './options.ts';
+import { sameJson } from '../../kube/json.ts';
+import type { StackOutput } from '../options.ts';
 
 export type StackOutputs = Record<string, StackOutput>;
 

@@ -1,6 +1,6 @@
-import { notReady } from '../controller/conditions.ts';
-import { done, type Result } from '../controller/result.ts';
-import { failingAs } from './failure.ts';
+import { notReady } from '../../controller/conditions.ts';
+import { done, type Result } from '../../controller/result.ts';
+import { failingAs } from '../failure.ts';
 import type { Reconciliation } from './reconciliation.ts';
 import { describePending, isCreate, recover } from './recovery.ts';
 

@@ -1,6 +1,6 @@
-import type { Client } from '../kube/client.ts';
-import { cloneJson, sameJson } from '../kube/json.ts';
-import type { Kind, KubeObject } from '../kube/objects.ts';
+import type { Client } from '../../kube/client.ts';
+import { cloneJson, sameJson } from '../../kube/json.ts';
+import type { Kind, KubeObject } from '../../kube/objects.ts';
 
 /** Each object as the server had it at the `resourceVersion` that it carries. A reconcile may edit the object itself. */
 const stored = new WeakMap<KubeObject, KubeObject>();

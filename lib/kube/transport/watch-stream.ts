@@ -1,7 +1,7 @@
-import { linesOf } from '../io/streams.ts';
-import { KubeError } from './errors.ts';
-import { isRecord } from './json.ts';
-import type { KubeObject } from './objects.ts';
+import { linesOf } from '../../io/streams.ts';
+import { KubeError } from '../errors.ts';
+import { isRecord } from '../json.ts';
+import type { KubeObject } from '../objects.ts';
 
 export interface WatchEvent<T extends KubeObject = KubeObject> {
   type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';

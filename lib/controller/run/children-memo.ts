@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { KubeObject } from '../kube/objects.ts';
+import type { KubeObject } from '../../kube/objects.ts';
 
 /** What one run of a key knows of the run before it, and leaves for the next. */
 export interface RunHistory {

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import { retryingConflicts } from '../kube/conflicts.ts';
-import { hasStatus } from '../kube/errors.ts';
+import { retryingConflicts } from '../../kube/conflicts.ts';
+import { hasStatus } from '../../kube/errors.ts';
 import {
   type Draft,
   describeObject,
@@ -12,10 +12,10 @@ import {
   type ObjectName,
   ownedBy,
   qualifiedName,
-} from '../kube/objects.ts';
+} from '../../kube/objects.ts';
+import type { RunContext } from '../context.ts';
+import type { AnyKind, Controller } from '../controller.ts';
 import { ChildrenMemo, type RunHistory } from './children-memo.ts';
-import type { RunContext } from './context.ts';
-import type { AnyKind, Controller } from './controller.ts';
 import { deleteLeftovers } from './leftovers.ts';
 
 export const OWNER_LABEL = 'outboard.dev/owner';

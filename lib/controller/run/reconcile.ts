@@ -1,15 +1,15 @@
-import { messageOf } from '../kube/errors.ts';
-import type { KubeObject, ObjectName, ReadObject } from '../kube/objects.ts';
+import { messageOf } from '../../kube/errors.ts';
+import type { KubeObject, ObjectName, ReadObject } from '../../kube/objects.ts';
+import type { Context, RunContext } from '../context.ts';
+import { type AnyKind, type Controller, finalizerOf } from '../controller.ts';
+import { publishReferences } from '../references.ts';
+import { done, type Result, requeueAfter } from '../result.ts';
 import { Children } from './children.ts';
 import type { RunHistory } from './children-memo.ts';
-import type { Context, RunContext } from './context.ts';
-import { type AnyKind, type Controller, finalizerOf } from './controller.ts';
 import { recordEvent } from './events.ts';
 import { FailureReport } from './failure-report.ts';
 import { addFinalizer, removeFinalizer } from './finalizers.ts';
 import { rememberAsRead } from './own-writes.ts';
-import { publishReferences } from './references.ts';
-import { done, type Result, requeueAfter } from './result.ts';
 import { hold, isHeldBy, isSelected, letGo } from './selection.ts';
 import { StaleStatusError, StatusWriter } from './status.ts';
 

@@ -1,7 +1,7 @@
 import type { StackSettings } from '@pulumi/pulumi/automation/index.js';
-import { isRecord } from '../kube/json.ts';
-import type { StackOutput } from './options.ts';
-import { knownOutput, secretOutput } from './outputs.ts';
+import { isRecord } from '../../kube/json.ts';
+import type { StackOutput } from '../options.ts';
+import { knownOutput, secretOutput } from '../run/outputs.ts';
 
 /** The parts of `pulumi stack export --show-secrets` that we read. */
 export interface ExportedDeployment {

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { groupOf, type KubeObject, type Unstructured, versionOf } from '../kube/objects.ts';
+import { groupOf, type KubeObject, type Unstructured, versionOf } from '../../kube/objects.ts';
+import { checkVersions, needsConversion, type VersionDefinition } from '../versions/versions.ts';
 import { conditionsSchema, type DefinedKind, hasStandardStatus, type PrinterColumn } from './kind.ts';
 import { selectableFieldsOf } from './selectable-fields.ts';
 import { structuralSchema } from './structural-schema.ts';
-import { checkVersions, needsConversion, type VersionDefinition } from './versions/versions.ts';
 
 const AGE: PrinterColumn = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
 const READY_COLUMNS: PrinterColumn[] = [

@@ -1,7 +1,7 @@
-import { encodeWatchListEntry, SYSTEM_NAMESPACE, watchListName } from '../formats/watch-list.ts';
-import { ConfigMap } from '../kube/builtin-kinds.ts';
-import type { Client } from '../kube/client.ts';
-import { groupKind, type Kind, type KubeObject, versionOf } from '../kube/objects.ts';
+import { encodeWatchListEntry, SYSTEM_NAMESPACE, watchListName } from '../../formats/watch-list.ts';
+import { ConfigMap } from '../../kube/builtin-kinds.ts';
+import type { Client } from '../../kube/client.ts';
+import { groupKind, type Kind, type KubeObject, versionOf } from '../../kube/objects.ts';
 
 type AnyKind = Kind<KubeObject, unknown>;
 

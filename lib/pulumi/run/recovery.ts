@@ -1,9 +1,9 @@
-import { type ConditionUpdate, findCondition } from '../controller/conditions.ts';
-import type { PendingOperation } from './checkpoint.ts';
-import { describeUrn } from './engine.ts';
-import { StackFailure } from './failure.ts';
+import { type ConditionUpdate, findCondition } from '../../controller/conditions.ts';
+import type { PendingOperation } from '../automation/checkpoint.ts';
+import { describeUrn } from '../automation/engine.ts';
+import type { ObjectStack } from '../automation/stack.ts';
+import { StackFailure } from '../failure.ts';
 import type { Reconciliation } from './reconciliation.ts';
-import type { ObjectStack } from './stack.ts';
 
 const CONDITION = 'PendingOperations';
 /** An operator sets this to say that the interrupted creates left nothing behind. */

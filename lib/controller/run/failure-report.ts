@@ -1,11 +1,11 @@
-import { KubeError, messageOf } from '../kube/errors.ts';
-import type { Condition, KubeObject } from '../kube/objects.ts';
+import { KubeError, messageOf } from '../../kube/errors.ts';
+import type { Condition, KubeObject } from '../../kube/objects.ts';
+import { type ConditionUpdate, findCondition, notReady } from '../conditions.ts';
+import type { RunContext } from '../context.ts';
+import type { AnyKind, Controller } from '../controller.ts';
+import { isTerminal } from '../result.ts';
 import { ChildTakenError } from './children.ts';
-import { type ConditionUpdate, findCondition, notReady } from './conditions.ts';
-import type { RunContext } from './context.ts';
-import type { AnyKind, Controller } from './controller.ts';
 import { recordEvent } from './events.ts';
-import { isTerminal } from './result.ts';
 import { StatusWriter } from './status.ts';
 
 type WithConditions = KubeObject & { status?: { conditions?: Condition[] } };

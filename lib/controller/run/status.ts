@@ -1,10 +1,10 @@
-import type { Client, JsonPatchOperation } from '../kube/client.ts';
-import { retryingConflicts } from '../kube/conflicts.ts';
-import { hasStatus, KubeError } from '../kube/errors.ts';
-import { cloneJson, isRecord, sameJson } from '../kube/json.ts';
-import { type Condition, describeObject, type Kind, type KubeObject } from '../kube/objects.ts';
-import { type ConditionUpdate, withConditions } from './conditions.ts';
-import { hasStandardStatus } from './kind.ts';
+import type { Client, JsonPatchOperation } from '../../kube/client.ts';
+import { retryingConflicts } from '../../kube/conflicts.ts';
+import { hasStatus, KubeError } from '../../kube/errors.ts';
+import { cloneJson, isRecord, sameJson } from '../../kube/json.ts';
+import { type Condition, describeObject, type Kind, type KubeObject } from '../../kube/objects.ts';
+import { type ConditionUpdate, withConditions } from '../conditions.ts';
+import { hasStandardStatus } from '../kinds/kind.ts';
 import { followWrite } from './own-writes.ts';
 
 type Status = Record<string, unknown> & { conditions?: Condition[] };

@@ -1,16 +1,16 @@
 import { secret } from '@pulumi/pulumi';
 import type { ConfigMap } from '@pulumi/pulumi/automation/index.js';
-import { findCondition, notReady, ready } from '../controller/conditions.ts';
-import { done, type Result, requeueAfter } from '../controller/result.ts';
-import { cloneJson } from '../kube/json.ts';
-import { providerDigest, secretValues } from './config.ts';
-import { failingAs, StackFailure } from './failure.ts';
+import { findCondition, notReady, ready } from '../../controller/conditions.ts';
+import { done, type Result, requeueAfter } from '../../controller/result.ts';
+import { cloneJson } from '../../kube/json.ts';
+import { type ObservedProgram, observe } from '../automation/program.ts';
+import type { ObjectStack } from '../automation/stack.ts';
+import { providerDigest, secretValues } from '../config.ts';
+import { failingAs, StackFailure } from '../failure.ts';
 import { Memo } from './memo.ts';
 import { sameOutputs, withUnknownsFrom } from './outputs.ts';
-import { type ObservedProgram, observe } from './program.ts';
 import type { Reconciliation } from './reconciliation.ts';
 import { recover } from './recovery.ts';
-import type { ObjectStack } from './stack.ts';
 
 const UNSETTLED_UPDATES = 3;
 /**

@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import { existingKind, type KindReference } from '../kube/builtin-kinds.ts';
-import type { Condition, Kind, KindIdentity, KubeObject } from '../kube/objects.ts';
+import { existingKind, type KindReference } from '../../kube/builtin-kinds.ts';
+import type { Condition, Kind, KindIdentity, KubeObject } from '../../kube/objects.ts';
 import {
   otherVersionsOf,
   type SchemaOr,
   type VersionDefinition,
   type Versions,
-} from './versions/versions.ts';
+} from '../versions/versions.ts';
 
 export interface PrinterColumn {
   name: string;
