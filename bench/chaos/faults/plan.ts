@@ -111,6 +111,9 @@ const FAULTS: Fault[] = [
       await cluster.killApiServer();
       struck();
       await cluster.startApiServer();
+      // As one that has lost its lease would. A garbage collector that only relists misses the deletion of an owner
+      // that was made anew under the same name, and never collects its children.
+      await cluster.restartControllerManager();
     },
   },
 ];

@@ -42,6 +42,7 @@ export class LocalCluster {
   readonly adminToken = randomBytes(24).toString('hex');
   readonly #options: ClusterOptions;
   #apiServer: Process | undefined;
+  #manager: Process | undefined;
   #client: Client | undefined;
 
   private constructor(options: ClusterOptions, port: number, etcdPort: number) {
@@ -128,6 +129,12 @@ export class LocalCluster {
     });
   }
 
+  async restartControllerManager(): Promise<void> {
+    this.#manager?.signal('SIGKILL');
+    await this.#manager?.exited;
+    await this.#startControllerManager();
+  }
+
   #writeCredentials(): void {
     mkdirSync(this.#options.directory, { recursive: true, mode: 0o700 });
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'prime256v1' });
@@ -153,7 +160,7 @@ export class LocalCluster {
 
   async #startControllerManager(): Promise<void> {
     writeFileSync(this.#path('kubeconfig'), this.kubeconfig());
-    const manager = this.#start('kube-controller-manager', {
+    this.#manager = this.#start('kube-controller-manager', {
       kubeconfig: this.#path('kubeconfig'),
       'secure-port': 0,
       'leader-elect': false,
@@ -164,7 +171,7 @@ export class LocalCluster {
       controllers: CONTROLLERS.join(),
     });
     const account = { namespace: 'default', name: 'default' };
-    await this.#options.processes.untilReady(manager, async () =>
+    await this.#options.processes.untilReady(this.#manager, async () =>
       Boolean(await this.client.find(ServiceAccount, account)),
     );
   }
