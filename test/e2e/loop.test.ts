@@ -310,8 +310,14 @@ test.each(['main', 'backlog'])(
     await until('it has run', () => runtime.runsOf('probe', { namespace, name: 'refused' }).length > 0);
     const [first, second] = invocations.filter(holding(namespace));
     const ours = ({ records }) => records.filter(({ body }) => bodies.includes(body));
-    expect(ours(first).map(({ body }) => body)).toEqual(bodies);
-    expect(first.response).toEqual({ batchItemFailures: [{ itemIdentifier: ours(first)[0].messageId }] });
+    // A standard queue keeps no order.
+    expect(
+      ours(first)
+        .map(({ body }) => body)
+        .toSorted(),
+    ).toEqual(bodies.toSorted());
+    const { messageId } = ours(first).find(({ body }) => body === bodies[0]);
+    expect(first.response).toEqual({ batchItemFailures: [{ itemIdentifier: messageId }] });
     expect(ours(second).map(({ body }) => body)).toEqual([bodies[0]]);
     // Left to itself, it would have stayed hidden for six timeouts of 6 s.
     expect(second.at - first.at).toBeLessThan(30_000);

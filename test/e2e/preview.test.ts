@@ -115,6 +115,10 @@ describe('a preview predicts exactly what the same code then does', () => {
     return new Map(lists.flat().map((object) => [`${object.kind}/${object.metadata.name}`, ours(object)]));
   }
 
+  /** The server picks some values, and a timestamp moves only if a second has ended since it was set. */
+  const isByChance = ({ path, from, to }) =>
+    /deployment\.kubernetes\.io|clusterIP/.test(path) || (path.endsWith('Time') && from && to);
+
   const comparable = (changes) =>
     essenceOf(
       changes
@@ -123,7 +127,7 @@ describe('a preview predicts exactly what the same code then does', () => {
           verb,
           kind,
           name,
-          fields: fields.filter(({ path }) => !/deployment\.kubernetes\.io|clusterIP/.test(path)),
+          fields: fields.filter((field) => !isByChance(field)),
         }))
         .sort((a, b) => `${a.kind}${a.name}`.localeCompare(`${b.kind}${b.name}`)),
     );

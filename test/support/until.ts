@@ -4,13 +4,15 @@ import { ConnectionError, hasStatus, UnknownKindError } from '../../lib/kube/err
 /** A probe throws this to go on waiting, and to have what it saw in the message of a timeout. */
 export class NotYet extends Error {}
 
+const MISSING_FIELD = /^Cannot (read properties of undefined|destructure property .* as it is undefined)/;
+
 /** What waiting can mend: an object, field, kind or server that is not there yet, or an expectation that is not met yet. */
 const isEarly = (error) =>
   error instanceof NotYet ||
   error instanceof ConnectionError ||
   error instanceof UnknownKindError ||
   hasStatus(error, 404) ||
-  (error instanceof TypeError && error.message.startsWith('Cannot read properties of undefined')) ||
+  (error instanceof TypeError && MISSING_FIELD.test(error.message)) ||
   error?.name === 'AssertionError';
 
 /** Polls until `probe` gives something truthy, and returns it. Any error that waiting cannot mend fails at once. */

@@ -133,24 +133,24 @@ export function lifecycle(runtime) {
       });
     });
 
-    test.skipIf(isHosted)(
-      'leaves its objects when it is deleted with orphan propagation',
-      async ({ expect }) => {
-        const user = await newUser();
-        await user.createSet('set', { phases: phasesOf([[configMap('kept')]], className) });
-        await user.reports('set', 'Available', 'True');
-        await untilCollectorSeesPhases(user);
+    test('leaves its objects when it is deleted with orphan propagation', async ({ expect }) => {
+      const user = await newUser();
+      await user.createSet('set', { phases: phasesOf([[configMap('kept')]], className) });
+      await user.reports('set', 'Available', 'True');
+      await untilCollectorSeesPhases(user);
 
-        await user.deleteSet('set', { propagation: 'Orphan' });
-        if (className) {
-          const key = user.key('set-phase-1');
-          expect((await runtime.client.get(ObjectSetPhase, key)).metadata.deletionTimestamp).toBeUndefined();
+      await user.deleteSet('set', { propagation: 'Orphan' });
+      if (className) {
+        const key = user.key('set-phase-1');
+        expect((await runtime.client.get(ObjectSetPhase, key)).metadata.deletionTimestamp).toBeUndefined();
+        // In another cluster, the phase has to stay for its objects to stay.
+        if (!isHosted) {
           await runtime.client.delete(ObjectSetPhase, key, { propagation: 'Orphan' });
           await until('the phase is gone', async () => !(await runtime.client.find(ObjectSetPhase, key)));
         }
-        expect((await user.configMap('kept')).metadata.ownerReferences).toBeUndefined();
-      },
-    );
+      }
+      expect((await user.configMap('kept')).metadata.ownerReferences).toBeUndefined();
+    });
 
     test('makes no write once it has settled', async ({ expect }) => {
       const user = await newUser();
