@@ -9,6 +9,8 @@ export function processesUsing(folder: string): string[] {
     .flatMap((pid) => {
       try {
         const line = readFileSync(`/proc/${pid}/cmdline`, 'utf8').replaceAll('\0', ' ');
+        // It has exited: the kernel frees a process's memory, and so its command line, before its folder.
+        if (!line) return [];
         return `${line} ${readlinkSync(`/proc/${pid}/cwd`)}`.includes(folder) ? [line] : [];
       } catch {
         return [];
