@@ -9,10 +9,12 @@ import {
 } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
 import { MAX_DELAY_SECONDS } from '../../lib/runtime/scheduling/protocol.ts';
+import type { AdmissionFunction } from '../compute/admission.ts';
 import type { ControllerFunction } from '../compute/controller-function.ts';
 import { type ControllerMetric, controllerMetric, PERIOD } from './metrics.ts';
 
-type RunbookEntry = 'Crashes' | 'Dead letters' | 'Queue age' | 'Error rate' | 'Silent forwarder';
+type RunbookEntry =
+  'Admission' | 'Crashes' | 'Dead letters' | 'Queue age' | 'Error rate' | 'Silent forwarder';
 
 const LONG_PERIOD = Duration.minutes(5);
 const BACKLOG_SECONDS = 3_600;
@@ -82,7 +84,31 @@ export function controllerAlarms(source: ControllerFunction): Alarm[] {
       evaluationPeriods: crashMinutes,
       datapointsToAlarm: 2,
     }),
+    ...(source.admission ? [alarm('AdmissionAlarm', failingReviews(name, source.admission))] : []),
   ];
+}
+
+/** A hook that fails open admits objects unchecked, and nobody who sends a request would notice. */
+function failingReviews(controller: string, admission: AdmissionFunction): AlarmProps {
+  return {
+    alarmDescription: described(
+      `Admission or conversion by controller ${controller} fails or is throttled.`,
+      'Admission',
+    ),
+    metric: new MathExpression({
+      // Not the 4xx count, which anyone can raise by calling the public URL.
+      expression: 'FILL(failures, 0) + FILL(throttles, 0)',
+      usingMetrics: {
+        failures: admission.function.metric('Url5xxCount', { statistic: 'Sum' }),
+        throttles: admission.function.metricThrottles(),
+      },
+      label: 'failed reviews',
+      period: PERIOD,
+    }),
+    threshold: 1,
+    evaluationPeriods: 15,
+    datapointsToAlarm: 2,
+  };
 }
 
 export interface ForwarderAlarmProps {

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { Template } from 'aws-cdk-lib/assertions';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { alarmStates } from '../../lib/local/dashboard/alarms.ts';
@@ -15,8 +16,9 @@ const START = Date.parse('2026-03-04T05:00:00Z');
 const range = (from, to, step = 1) =>
   Array.from({ length: Math.floor((to - from) / step) + 1 }, (_, index) => from + index * step);
 
-function alarmOf(id, timeoutSeconds = 30) {
-  const template = Template.fromStack(stackWith({ controllers: [{ controller: PROBE, timeoutSeconds }] }));
+function alarmOf(id, settings = {}) {
+  const controllers = [{ controller: PROBE, timeoutSeconds: 30, ...settings }];
+  const template = Template.fromStack(stackWith({ controllers }));
   const stack = new LocalStack('Outboard', template.toJSON() as never, '');
   const { name, properties } = stack
     // biome-ignore lint/suspicious/noExplicitAny: a template is untyped JSON
@@ -32,8 +34,8 @@ function alarmOf(id, timeoutSeconds = 30) {
 }
 
 /** The minutes in which an alarm fires, when one of its metrics counts 1 in each of the given minutes. */
-function playerOf(id, metricName, timeoutSeconds?) {
-  const { stack, name, metricOf } = alarmOf(id, timeoutSeconds);
+function playerOf(id, metricName, settings?) {
+  const { stack, name, metricOf } = alarmOf(id, settings);
   return (minutes, end) => {
     const store = new MetricStore();
     vi.useFakeTimers({ toFake: ['Date'] });
@@ -51,10 +53,17 @@ describe('the crash alarm', () => {
     ['Throttles', 30, 3],
     ['Errors', 300, 30],
   ])("fires from a message's second failed delivery (%s, %i s), and not for one", (metric, timeout, gap) => {
-    const firing = playerOf('Crash', metric, timeout);
+    const firing = playerOf('Crash', metric, { timeoutSeconds: timeout });
     expect(firing(range(0, 5 * gap, gap), 5 * gap)).toEqual(range(gap, 5 * gap));
     expect(firing([0], 5 * gap)).toEqual([]);
   });
+});
+
+test.each(['Url5xxCount', 'Throttles'])('the admission alarm fires from a second minute of %s', (metric) => {
+  const controller = join(import.meta.dirname, '../fixtures/admission-controller.ts');
+  const firing = playerOf('AdmissionAlarm', metric, { controller });
+  expect(firing([0, 10], 14)).toEqual(range(10, 14));
+  expect(firing([0], 20)).toEqual([]);
 });
 
 test('the error rate alarm fires at a quarter of the runs, and not for a few failures of an idle controller', () => {
