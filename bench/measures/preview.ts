@@ -3,9 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import pLimit from 'p-limit';
-import { pollUntil } from '../../lib/io/poll.ts';
 import { outboard } from '../../test/support/run.ts';
-import { type Contender, removeObjects, startOutboard, withContender } from '../contenders.ts';
+import { removeObjects, startOutboard, withContender } from '../contenders.ts';
 import { figure, ratios, short, withSpread } from '../figure.ts';
 import { NAMESPACE } from '../load/widgets.ts';
 import { type Measure, repeat } from '../measure.ts';
@@ -20,9 +19,8 @@ interface Timed {
 
 const MODULE = fileURLToPath(new URL('../widget-controller.ts', import.meta.url));
 const WRITERS = 16;
-const CONVERGE_LIMIT_MS = 600_000;
 
-/** The command previews new Widgets, Outboard converges the same ones, and the command previews them again. */
+/** The command previews new Widgets, Outboard converges as many, and the command previews those. */
 export const preview: Measure = {
   controller: 'widget',
   async run(rig, { scaled, rounds }) {
@@ -31,6 +29,7 @@ export const preview: Measure = {
     const taken = await repeat(rounds, async () => {
       await createWidgets(rig, count);
       const fresh = await timePreview(rig, count, count);
+      await removeObjects(rig);
       const converging = await timeConverging(rig, count);
       const settled = await timePreview(rig, count, 0);
       await removeObjects(rig);
@@ -43,7 +42,7 @@ export const preview: Measure = {
         `writes during a preview of ${short(count)} objects`,
         taken.map(({ fresh, settled }) => fresh.writes + settled.writes),
         0,
-        `converging them made ${withSpread(
+        `creating and converging them made ${withSpread(
           taken.map(({ converging }) => converging.writes),
           'writes',
         )}`,
@@ -52,7 +51,7 @@ export const preview: Measure = {
         `time to preview ${short(count)} new objects, times our own to converge them`,
         ratios(secondsOf('fresh'), secondsOf('converging')),
         1,
-        `${withSpread(secondsOf('fresh'), 's')} with the command's start, and ${withSpread(secondsOf('converging'), 's')} with the forwarder's`,
+        `${withSpread(secondsOf('fresh'), 's')} with the command's start, and ${withSpread(secondsOf('converging'), 's')} to converge`,
       ),
       figure(
         'the same, once they have converged',
@@ -72,7 +71,7 @@ async function createWidgets(rig: Rig, count: number): Promise<void> {
   await rig.untilQuiet();
 }
 
-async function timed(rig: Rig, work: () => Promise<void>): Promise<Timed> {
+async function timed(rig: Rig, work: () => Promise<unknown>): Promise<Timed> {
   const served = (): Promise<number> =>
     rig.requestsServed((labels) =>
       /dry_run="".*resource="(widgets|configmaps|events)".*verb="(POST|PUT|PATCH|APPLY|DELETE)/.test(labels),
@@ -95,16 +94,12 @@ function timePreview(rig: Rig, count: number, changing: number): Promise<Timed> 
   });
 }
 
+/** As `converge` does it. A forwarder that started after the Widgets would send them through the slower backlog lane. */
 async function timeConverging(rig: Rig, count: number): Promise<Timed> {
-  let contender: Contender | undefined;
-  const result = await timed(rig, async () => {
-    contender = await startOutboard(rig);
-    const { reconciles } = contender;
-    const hasRunAll = async (): Promise<boolean> => (await reconciles()) >= count;
-    await pollUntil('every Widget has run', hasRunAll, { everyMs: 20, forMs: CONVERGE_LIMIT_MS });
-  });
-  await contender?.untilIdle();
-  await contender?.stop();
+  const contender = await startOutboard(rig);
+  const result = await timed(rig, () => rig.load('createWidgets', randomUUID().slice(0, 8), count));
+  await contender.untilIdle();
+  await contender.stop();
   await rig.untilQuiet();
   return result;
 }
