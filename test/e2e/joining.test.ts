@@ -32,7 +32,7 @@ import { useRuntime } from '../support/runtime.ts';
 import { PROBE } from '../support/synth.ts';
 import { until } from '../support/until.ts';
 import { standInForEks } from './fleet/eks-stand-in.ts';
-import { createProbe, PROBE_KIND, reports } from './fleet/probes.ts';
+import { createProbe, PROBE_KIND, reports, sentDuring } from './fleet/probes.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'outboard-joining-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -198,7 +198,14 @@ describe('a cluster that joins', { timeout: 240_000 }, () => {
     const proxy = await listenOnLoopback(refusing.unref());
     const rejoin = (request) => joinCluster(runtime.deployment, spare().client, { id: 'edge', ...request });
 
-    await expect(rejoin({ proxy, seconds: 5 })).rejects.toThrow(/probe: cannot reach the API server/);
+    const sent = await sentDuring(runtime, () =>
+      expect(rejoin({ proxy, seconds: 5 })).rejects.toThrow(/probe: cannot reach the API server/),
+    );
+    // The retry of a run that could not connect stays out of the other clusters' way.
+    const { backlogUrl } = runtime.deployment.controller('probe');
+    expect(sent).toContainEqual(
+      expect.objectContaining({ type: 'follow-up', cluster: 'edge', queueUrl: backlogUrl }),
+    );
     await rejoin({ proxy: '' });
   });
 

@@ -24,6 +24,7 @@ export async function sentDuring(runtime, action) {
     for (const entry of input.Entries ?? [input])
       sent.push({
         principal,
+        queueUrl: input.QueueUrl,
         group: entry.MessageGroupId,
         ...JSON.parse(entry.MessageBody.replace(/^[^{].*/s, '{}')),
       });
