@@ -59,30 +59,39 @@ export const scale: Measure = {
     const [few, many] = [plan.scaled(2_000), plan.scaled(20_000)];
     if (!baseline) await warmUp(rig, plan);
     baseline ??= await repeat(plan.rounds, () => round(rig, startOutboard, few));
-    const [large, crowded] = await withContender(
-      rig,
-      startOutboard,
-      async (outboard): Promise<[Round, Round]> => [
-        await createAndTime(rig, outboard, many),
-        await createAndTime(rig, outboard, few),
-      ],
-    );
+    const [large, crowded] = await manyThenFew(rig, startOutboard, many, few);
+    // The peer shows how much of the growth is the API server's own.
+    const peerAlone = await round(rig, startPeer, few);
+    const [peerLarge, peerCrowded] = await manyThenFew(rig, startPeer, many, few);
+    const peerRatio = ({ seconds }: Round): string =>
+      `the peer, times its own: ${short(seconds / peerAlone.seconds)}`;
     return [
       figure(
         `time for ${short(many)} new objects to converge, times our own for ${short(few)}`,
         secondsOf(baseline).map((seconds) => large.seconds / seconds),
         11,
+        peerRatio(peerLarge),
         ...describe('Outboard', [large], many),
+        ...describe(`Outboard with ${short(few)}`, baseline, few),
       ),
       figure(
         `time for ${short(few)} new objects beside ${short(many)} in the namespace, times our own in an empty one`,
         secondsOf(baseline).map((seconds) => crowded.seconds / seconds),
         1.2,
+        peerRatio(peerCrowded),
+        `${short(crowded.requests / few)} API requests for each object`,
         ...describe('Outboard', [crowded], few),
       ),
     ];
   },
 };
+
+function manyThenFew(rig: Rig, start: Start, many: number, few: number): Promise<[Round, Round]> {
+  return withContender(rig, start, async (contender) => [
+    await createAndTime(rig, contender, many),
+    await createAndTime(rig, contender, few),
+  ]);
+}
 
 /** Starts the sandboxes and lets V8 compile their code. */
 async function warmUp(rig: Rig, { scaled }: Plan): Promise<void> {
