@@ -108,7 +108,7 @@ async function playTrial(
     isActing = false;
 
     const look = async (): Promise<Record<string, unknown>> => ({
-      ...(await takeSnapshot(cluster.client.connection, collections, namespace, kinds)),
+      ...(await takeSnapshot(cluster.client, collections, namespace, kinds)),
       outside: JSON.parse(
         anonymize(JSON.stringify((await scenario.observe?.(namespace)) ?? null), namespace),
       ),

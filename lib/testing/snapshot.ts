@@ -1,7 +1,8 @@
+import type { Client } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { isRecord, sameJson } from '../kube/json.ts';
 import { describeObject, type KubeObject, type TypeMeta } from '../kube/objects.ts';
-import type { Connection } from '../kube/transport/connection.ts';
+import { isGarbage } from './garbage.ts';
 
 /** Objects by `Kind namespace/name`, with the trial's namespace replaced by a placeholder. */
 export type Snapshot = Record<string, object>;
@@ -26,30 +27,31 @@ export function collectionOf(requestPath: string): string {
   return `${groupVersion}/${plural}`;
 }
 
-/** The objects of these collections that are in the namespace, or have its name in theirs. */
+/** The objects of these collections that are in the namespace, or have its name in theirs, less garbage. */
 export async function takeSnapshot(
-  connection: Connection,
+  client: Client,
   collections: Iterable<string>,
   namespace: string,
   ownKinds: readonly TypeMeta[],
 ): Promise<Snapshot> {
   const snapshot: Snapshot = {};
   for (const path of collections) {
-    const body = await connection.send({ method: 'GET', path }).catch((error) => {
+    const body = await client.connection.send({ method: 'GET', path }).catch((error) => {
       if (hasStatus(error, 404, 405)) return '{"kind":"","items":[]}';
       throw error;
     });
-    const list: { kind: string; items: KubeObject[] } = JSON.parse(anonymize(body, namespace));
+    const list: { kind: string; items: KubeObject[] } = JSON.parse(body);
     const kind = list.kind.replace(/List$/, '');
     // Another kind's status is the work of other controllers, which go at their own pace.
     const status = ownKinds.some((own) => own.kind === kind) ? {} : { status: undefined };
     for (const object of list.items) {
       const metadata = { ...object.metadata, resourceVersion: undefined, managedFields: undefined };
       const name = describeObject({ kind, metadata });
-      if (name.includes(PLACEHOLDER)) snapshot[name] = { ...object, metadata, ...status };
+      if (name.includes(namespace) && !(await isGarbage(client, object)))
+        snapshot[name] = { ...object, metadata, ...status };
     }
   }
-  return snapshot;
+  return JSON.parse(anonymize(JSON.stringify(snapshot), namespace));
 }
 
 export function anonymize(text: string, namespace: string): string {

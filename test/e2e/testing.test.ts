@@ -17,6 +17,8 @@ import { startProviderStandIn } from '../../examples/dns-record/provider-stand-i
 import website, { Website } from '../../examples/website/controller.ts';
 import releasedWebsite from '../released/project/website.ts';
 import { playWebsite } from '../released/project/website-check.ts';
+import { until } from '../support/until.ts';
+import { widgets } from './manifest/harness.ts';
 import { clientScenarios } from './scenarios/client.ts';
 
 const Sloppy = defineKind({
@@ -202,6 +204,32 @@ describe('the DNS record example', () => {
     const act = (namespace) => cluster.client.delete(DnsRecord, { namespace, name: 'it' });
     expect((await cluster.checkCrashes({ arrange: publish, act, observe })).problems).toEqual([]);
   });
+});
+
+test('a crash check does not compare what the garbage collector has yet to delete', async () => {
+  const { client } = cluster;
+  // The collector learns of a new kind only every 30 s, so the dependents of a Widget linger.
+  const { crd, kind, object } = widgets('owners');
+  await client.create(await client.kindOf(crd), crd);
+  await until('Widgets are served', () => client.list(kind));
+  const arrange = async (namespace) => {
+    const dependent = (name, { apiVersion, kind, metadata }, finalizers = []) => {
+      const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }];
+      const data = { differs: `${Math.random()}` };
+      return client.create(ConfigMap, { metadata: { namespace, name, ownerReferences, finalizers }, data });
+    };
+    const live = await client.create(kind, object({ namespace, name: 'live' }));
+    const gone = object({ name: 'gone', uid: crypto.randomUUID() });
+    await dependent('grandchild', await dependent('child', gone));
+    await dependent('of-a-namesake', object({ name: 'live', uid: crypto.randomUUID() }));
+    await dependent('held', gone, ['example.com/hold']);
+    await dependent('owned', live);
+  };
+  const act = (namespace) => client.apply(Note, { metadata: { namespace, name: 'it' }, spec: { text: 'a' } });
+
+  const { problems } = await cluster.checkCrashes({ arrange, act });
+  const named = problems.map((problem) => /ConfigMap NAMESPACE\/([\w-]+)/.exec(problem)?.[1]);
+  expect(new Set(named)).toEqual(new Set(['held', 'owned']));
 });
 
 describe('a flawed controller', () => {
