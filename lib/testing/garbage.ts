@@ -20,8 +20,7 @@ export async function isGarbage(
     });
     // The collector leaves alone an object whose owner it cannot look up.
     if (!kind || (kind.namespaced && !namespace)) return true;
-    const { name } = reference;
-    const owner = await client.find(kind, kind.namespaced ? { namespace, name } : { name });
+    const owner = await client.find(kind, { namespace, name: reference.name });
     if (owner?.metadata.uid !== reference.uid) return false;
     return !(await isGarbage(client, owner, [...dependentUids, uid]));
   };

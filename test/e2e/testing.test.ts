@@ -4,6 +4,7 @@ import {
   defineController,
   defineKind,
   findCondition,
+  ownedBy,
   ready,
   Secret,
   Service,
@@ -213,8 +214,8 @@ test('a crash check does not compare what the garbage collector has yet to delet
   await client.create(await client.kindOf(crd), crd);
   await until('Widgets are served', () => client.list(kind));
   const arrange = async (namespace) => {
-    const dependent = (name, { apiVersion, kind, metadata }, finalizers = []) => {
-      const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }];
+    const dependent = (name, owner, finalizers = []) => {
+      const ownerReferences = [ownedBy(owner)];
       const data = { differs: `${Math.random()}` };
       return client.create(ConfigMap, { metadata: { namespace, name, ownerReferences, finalizers }, data });
     };
