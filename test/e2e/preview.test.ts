@@ -117,7 +117,8 @@ describe('a preview predicts exactly what the same code then does', () => {
 
   /** The server picks some values, and a timestamp moves only if a second has ended since it was set. */
   const isByChance = ({ path, from, to }) =>
-    /deployment\.kubernetes\.io|clusterIP/.test(path) || (path.endsWith('Time') && from && to);
+    /deployment\.kubernetes\.io|clusterIP/.test(path) ||
+    [from, to].every((value) => essenceOf(value) === 'TIME');
 
   const comparable = (changes) =>
     essenceOf(
