@@ -67,6 +67,8 @@ async function guard({ reporter, settings }: Run, layer: Layer): Promise<Result>
 /** Lists the release's objects before any is applied, so that no crash can orphan one. */
 async function commit(run: Run, release: Release, { stale, needed, hooks }: Leftovers): Promise<void> {
   const { owner, memo, reporter } = run;
+  // A moved tag or a changed Secret makes a new release of the same generation, often with the same inventory.
+  const isNewRelease = release.layer.replacesRunning || (release.isUpgrade && !memo.notes.upgrading);
   expectHooks(run, release);
   memo.syncedRef ??= release.layer.ref;
   if (release.isUpgrade) memo.notes.upgrading = true;
@@ -82,11 +84,11 @@ async function commit(run: Run, release: Release, { stale, needed, hooks }: Left
   ];
   const parsed = findCondition(owner, RESOURCES.type);
   const isCurrent = parsed?.status === 'True' && parsed.observedGeneration === owner.metadata.generation;
-  const isListed = isCurrent && sameJson(synced, owner.status?.synced ?? []);
+  const isReported = isCurrent && !isNewRelease && sameJson(synced, owner.status?.synced ?? []);
   const conditions = [{ ...RESOURCES, status: true }];
   await together([
     saving,
-    isListed ||
+    isReported ||
       step('PatchStatus', () =>
         reporter.report({ state: 'Processing', info: 'applying the resources', synced, conditions }),
       ),

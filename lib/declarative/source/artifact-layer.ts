@@ -3,7 +3,7 @@ import { findCondition } from '../../controller/conditions.ts';
 import { messageOf } from '../../kube/errors.ts';
 import type { Owner } from '../state/status.ts';
 import type { Recipe } from './build/recipe.ts';
-import { saveSourceStatus, sourceStatusOf, withApplied } from './history.ts';
+import { isRunning, saveSourceStatus, sourceStatusOf, withApplied } from './history.ts';
 import { LayerError } from './input/limits.ts';
 import { DIGEST } from './oci/reference.ts';
 import { cachedLayer, type OciSource, type Places, placesOf, pull, timeLeft } from './oci-layer.ts';
@@ -86,6 +86,7 @@ async function layerAt(
     // Objects that move to another namespace are other objects.
     ref: namespace ? `${layer.ref}+${namespace}` : layer.ref,
     namespace,
+    replacesRunning: !isRunning(sourceStatusOf(owner), { digest, repository, release }),
     onApply: () =>
       saveSourceStatus(
         owner,

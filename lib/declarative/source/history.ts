@@ -37,24 +37,29 @@ export async function saveSourceStatus(
   metadata.annotations = (await context.client.patch(context.kind, metadata, patch)).metadata.annotations;
 }
 
+type Applied = Omit<Revision, 'appliedAt'>;
+
+export function isRunning({ history: [latest] = [] }: SourceStatus, applied: Applied): boolean {
+  return latest !== undefined && isSameArtifact(latest, applied) && latest.release === applied.release;
+}
+
+function isSameArtifact(a: Applied, b: Applied): boolean {
+  return a.digest === b.digest && a.repository === b.repository;
+}
+
 /** The status once a revision is applied. A digest is listed once, so new values do not push out old digests. */
-export function withApplied(
-  { history = [] }: SourceStatus,
-  ref: string,
-  applied: Omit<Revision, 'appliedAt'>,
-): SourceStatus {
-  const { digest, repository, release } = applied;
-  const isSame = (each: Revision): boolean => each.digest === digest && each.repository === repository;
+export function withApplied(status: SourceStatus, ref: string, applied: Applied): SourceStatus {
+  const { history = [] } = status;
+  const isSame = (each: Revision): boolean => isSameArtifact(each, applied);
   const earlier = history.find(isSame);
-  const isRunning = earlier && earlier === history[0] && earlier.release === release;
   const revision = {
     ...applied,
     tag: applied.tag ?? earlier?.tag,
-    appliedAt: isRunning ? earlier.appliedAt : timestamp(),
+    appliedAt: earlier && isRunning(status, applied) ? earlier.appliedAt : timestamp(),
   };
   return {
     ref,
-    digest,
+    digest: applied.digest,
     pending: undefined,
     rendered: undefined,
     history: [revision, ...history.filter((each) => !isSame(each))].slice(0, MAX_REVISIONS),

@@ -20,6 +20,8 @@ export interface Layer {
   secrets?: readonly string[];
   /** The source may change with no event, so it must be asked again within this time. */
   recheckSeconds?: number;
+  /** `onApply` will put another release into the status, so the last one's state must go first. */
+  replacesRunning?: boolean;
   /** Called in each run of an install, once the target would accept the objects and before any is written. */
   onApply?(): Promise<void>;
 }

@@ -1,13 +1,14 @@
 import { join } from 'node:path';
 import { load } from 'js-yaml';
-import { ConfigMap, KubeEvent, Secret } from 'outboard';
+import { ConfigMap, findCondition, KubeEvent, Secret } from 'outboard';
 import { parseObjects } from 'outboard/declarative';
 import { signatureOf } from 'outboard/webhook';
 import { expect, test } from 'vitest';
+import { listAndWatch } from '../../../lib/kube/list-watch.ts';
 import { newFolder, tool, writeFiles } from '../../support/folders.ts';
 import { startRegistryStandIn } from '../../support/registry-stand-in.ts';
 import { until } from '../../support/until.ts';
-import { configMap, job, layerOf, Scene, widgets, workload } from './harness.ts';
+import { configMap, job, layerOf, Manifest, Scene, widgets, workload } from './harness.ts';
 
 export function sourceScenarios(runtime) {
   const sourceIn = (scene, name) => ({ repo: runtime.registry.address, name: `${scene.namespace}/${name}` });
@@ -37,6 +38,27 @@ export function sourceScenarios(runtime) {
       expect(
         await scene.client.get(await scene.client.kindOf(object), scene.at(object.metadata.name)),
       ).toMatchObject(object);
+  }
+
+  /** Follows every write of a Manifest, since polling would miss a status that is wrong for a moment. */
+  function followReady({ client, namespace }) {
+    const stop = new AbortController();
+    const versions = [];
+    const options = { namespace, signal: stop.signal };
+    void listAndWatch(client.connection, Manifest, options, { seen: (manifest) => versions.push(manifest) });
+    return {
+      [Symbol.dispose]: () => stop.abort(),
+      expectOnlyOfSettledReleases() {
+        const ready = versions.filter(
+          (each) => each.status?.state === 'Ready' || findCondition(each, 'Ready')?.status === 'True',
+        );
+        expect(ready.length).toBeGreaterThan(1);
+        for (const { metadata, status } of ready) {
+          const [{ digest, release }] = status.source.history;
+          expect(metadata.annotations['sync-oci-ref']).toContain(`${digest}+${release ?? ''}`);
+        }
+      },
+    };
   }
 
   async function callWebhook({ namespace, key }) {
@@ -104,6 +126,7 @@ export function sourceScenarios(runtime) {
       (await scene.client.get(await scene.client.kindOf(hook), scene.at('migrate'))).metadata.uid;
     const source = { ...sourceIn(scene, 'web'), type: 'helm-chart', ref: '1.x', namespace };
 
+    using ready = followReady(scene);
     await publish('1.0.0');
     await scene.install(source);
     await runs(scene, '1.0.0');
@@ -130,6 +153,7 @@ export function sourceScenarios(runtime) {
     expect(await outboard('rollback', 'app', '-n', namespace, '--to', '1.1.0+b1')).toContain('(1.1.0_b1)');
     await runs(scene, '1.1.0_b1');
     await expectUninstalled(scene);
+    ready.expectOnlyOfSettledReleases();
   });
 
   test('an overlay from flux push installs, takes a patch, upgrades by tag, rolls back and uninstalls', async () => {
@@ -300,6 +324,7 @@ export function sourceScenarios(runtime) {
       client.apply(Secret, { metadata: scene.at('given'), stringData: { password } });
     const data = async () => (await client.get(Secret, scene.at('db'))).data;
     const valuesFrom = [{ kind: 'Secret', name: 'given', valuesKey: 'password', targetPath: 'db.password' }];
+    using ready = followReady(scene);
     await give('hunter2');
     // Helm's record of a release, which makes this install a takeover.
     await client.create(Secret, {
@@ -336,6 +361,7 @@ export function sourceScenarios(runtime) {
     expect(JSON.stringify([refused, stored, events, runtime.logsOf('manifest')])).not.toMatch(
       /hunter\d|aHVudGVy/,
     );
+    ready.expectOnlyOfSettledReleases();
 
     await scene.uninstall();
     await until('its releases are collected', async () =>
