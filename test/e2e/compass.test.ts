@@ -13,13 +13,13 @@ const world = useWorld();
 
 describe('the life cycle', () => lifeCycle(world));
 
-describe.concurrent('the compass controller', () => {
+describe.concurrent('the compass controller', { timeout: 400_000 }, () => {
   triggers(world);
   failures(world);
   exactlyOne(world);
 });
 
-describe.concurrent('a sandbox that dies', () => crashes(world));
+describe.concurrent('a sandbox that dies', { timeout: 400_000 }, () => crashes(world));
 
 test('a certificate that nobody vouches for is refused, unless verification is off', async () => {
   // The nearest server with a self-signed certificate.

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { ReceiveMessageCommand, SendMessageBatchCommand, SQSClient } from '@aws-sdk/client-sqs';
+import { SendMessageBatchCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { ConfigMap, findCondition, KubeEvent, Secret } from 'outboard';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { OUTPUTS } from '../../lib/formats/description.ts';
@@ -27,19 +27,8 @@ const lines = (key, message) =>
 const childText = async ({ namespace }, name) =>
   (await runtime.client.find(ConfigMap, { namespace, name }))?.data?.text;
 
-const letters = [];
-async function deadLetters() {
-  const { Messages = [] } = await new SQSClient(runtime.aws.clientConfig).send(
-    new ReceiveMessageCommand({
-      QueueUrl: runtime.deployment.controller('probe').deadLetterUrl,
-      MaxNumberOfMessages: 10,
-      VisibilityTimeout: 3600,
-      MessageAttributeNames: ['All'],
-    }),
-  );
-  letters.push(...Messages);
-  return letters;
-}
+const deadLetters = () =>
+  runtime.aws.sqs.peek(runtime.deployment.controller('probe').deadLetterUrl.split('/').at(-1));
 const lettersOf = async ({ namespace }) =>
   (await deadLetters()).filter(({ Body }) => Body.includes(namespace));
 

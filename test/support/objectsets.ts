@@ -1,5 +1,5 @@
 import { ConfigMap, findCondition } from 'outboard';
-import { familyOf, ObjectDeployment, ObjectSet } from 'outboard/phases';
+import { familyOf, ObjectDeployment, ObjectSet, ObjectSetPhase } from 'outboard/phases';
 import { until } from './until.ts';
 
 export const FINALIZER = 'package-operator.run/cached';
@@ -154,3 +154,17 @@ export const newUser = async (runtime) => ({
 
 /** For `expect.poll`, as patient as `until`. */
 export const PATIENTLY = { timeout: 90_000, interval: 200 };
+
+/**
+ * Kubernetes looks for new kinds every 30 s. At the moment that it finds them it may drop an `orphan` finalizer
+ * before it has listed the dependents, and then no controller can tell that orphaning was asked for.
+ */
+export async function untilCollectorSeesPhases(client, user) {
+  const key = user.key('garbage');
+  const { apiVersion, kind } = ObjectSet;
+  await client.create(ObjectSetPhase, {
+    metadata: { ...key, ownerReferences: [{ apiVersion, kind, name: 'none', uid: crypto.randomUUID() }] },
+    spec: { revision: 1, objects: [] },
+  });
+  await until('garbage is collected', async () => !(await client.find(ObjectSetPhase, key)));
+}

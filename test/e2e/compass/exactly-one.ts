@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { ANNOTATIONS, CompassManagerMapping, Kyma, LABELS } from '../../../functions/compass/kinds.ts';
-import { until } from '../../support/until.ts';
+import { until } from './world.ts';
 
 export function exactlyOne({ director, scene }) {
   test('a registration that arrives after its retry is unregistered', async () => {
@@ -78,13 +78,11 @@ export function crashes({ scene }) {
       // Its own message would be back only after six timeouts.
       await wake();
     };
+    await kubeconfig();
     await kyma();
-    await module(true);
-    await until('it waits for its kubeconfig', () =>
-      world.runs().some(({ outcome }) => outcome === 'requeue'),
-    );
 
-    await crashDuring('connect', kubeconfig);
+    // Each phase begins with a change to the Kyma, which a run reads before its plan. So no earlier run can do the work.
+    await crashDuring('connect', () => module(true));
     await world.state('Ready');
     await world.configured();
     expect(world.runtimeIds(), `runtimes after ${calls()[after - 1]}`).toEqual([await world.runtimeId()]);

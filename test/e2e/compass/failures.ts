@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { ANNOTATIONS, CompassManagerMapping, Kyma, LABELS } from '../../../functions/compass/kinds.ts';
-import { until } from '../../support/until.ts';
+import { until } from './world.ts';
 
 export function failures({ director, scene }) {
   test('a missing global account shows in the state and an Event, and adding it is enough', async () => {

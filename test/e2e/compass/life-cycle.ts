@@ -3,8 +3,7 @@ import { expect, test } from 'vitest';
 import { CONNECTOR_URL } from '../../../examples/compass/director-store.ts';
 import { AGENT_SECRET } from '../../../functions/compass/configurator.ts';
 import { CompassManagerMapping, Kyma } from '../../../functions/compass/kinds.ts';
-import { until } from '../../support/until.ts';
-import { decoded } from './world.ts';
+import { decoded, until } from './world.ts';
 
 /** These need the forwarder, the Director's secret or the agent's Secret to themselves. */
 export function lifeCycle({ runtime, director, scene }) {

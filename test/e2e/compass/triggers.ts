@@ -6,7 +6,7 @@ import {
   Kyma,
   LABELS,
 } from '../../../functions/compass/kinds.ts';
-import { until } from '../../support/until.ts';
+import { until } from './world.ts';
 
 const READY = { state: 'Ready', registered: true, configured: true };
 

@@ -12,9 +12,12 @@ import { listAndWatch } from '../../../lib/kube/list-watch.ts';
 import { installObjects } from '../../../lib/local/cluster/install.ts';
 import { ROOT } from '../../support/run.ts';
 import { useRuntime } from '../../support/runtime.ts';
-import { until } from '../../support/until.ts';
+import { until as poll } from '../../support/until.ts';
 
 const KYMA = 'Kyma.operator.kyma-project.io';
+
+/** The crash tests cause some thirty cold starts, one at a time, and any key may be queued behind them all. */
+export const until = (what, probe) => poll(what, probe, 170_000);
 
 export const decoded = ({ data = {} }) =>
   Object.fromEntries(Object.entries(data).map(([key, value]) => [key, atob(value)]));

@@ -96,7 +96,8 @@ export function onboardingScenarios(runtime: TestRuntime) {
     // A stand-in for a proxy, which notes where a tunnel should go and opens none.
     const proxy = createServer().on('connect', ({ url, headers }, socket) => {
       tunnels.add(`${url} ${headers['proxy-authorization']}`);
-      socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
+      // The forwarder is killed at the end, which resets whatever it has open.
+      socket.on('error', () => undefined).end('HTTP/1.1 403 Forbidden\r\n\r\n');
     });
     const { cluster, processes } = runtime;
     const directory = join(runtime.directory, 'proxied');

@@ -11,6 +11,7 @@ import {
   PATIENTLY,
   phasesOf,
   REVISION,
+  untilCollectorSeesPhases,
   userOf,
 } from '../../support/objectsets.ts';
 import { until } from '../../support/until.ts';
@@ -18,20 +19,6 @@ import { until } from '../../support/until.ts';
 const CONTROLLERS = { '': 'objectset', default: 'objectsetphase', 'hosted-cluster': 'hosted-phase' };
 
 export function lifecycle(runtime) {
-  /**
-   * Kubernetes looks for new kinds every 30 s. At the moment that it finds them it may drop an `orphan` finalizer
-   * before it has listed the dependents, and then no controller can tell that orphaning was asked for.
-   */
-  async function untilCollectorSeesPhases(user) {
-    const key = user.key('garbage');
-    const { apiVersion, kind } = ObjectSet;
-    await runtime.client.create(ObjectSetPhase, {
-      metadata: { ...key, ownerReferences: [{ apiVersion, kind, name: 'none', uid: crypto.randomUUID() }] },
-      spec: { revision: 1, objects: [] },
-    });
-    await until('garbage is collected', async () => !(await runtime.client.find(ObjectSetPhase, key)));
-  }
-
   describe.for(Object.keys(CONTROLLERS))('with phases of class "%s"', (className) => {
     const isHosted = className === 'hosted-cluster';
     const availabilityProbes = [ANNOTATION_PROBE];
@@ -137,7 +124,7 @@ export function lifecycle(runtime) {
       const user = await newUser();
       await user.createSet('set', { phases: phasesOf([[configMap('kept')]], className) });
       await user.reports('set', 'Available', 'True');
-      await untilCollectorSeesPhases(user);
+      await untilCollectorSeesPhases(runtime.client, user);
 
       await user.deleteSet('set', { propagation: 'Orphan' });
       if (className) {

@@ -1,7 +1,13 @@
 import { ConfigMap, Namespace } from 'outboard';
 import { ObjectSet, ObjectSetPhase, ObjectSlice } from 'outboard/phases';
 import { test } from 'vitest';
-import { CACHE_LABEL, configMap, newUser, phasesOf } from '../../support/objectsets.ts';
+import {
+  CACHE_LABEL,
+  configMap,
+  newUser,
+  phasesOf,
+  untilCollectorSeesPhases,
+} from '../../support/objectsets.ts';
 import { until } from '../../support/until.ts';
 
 export function teardown(runtime) {
@@ -81,6 +87,7 @@ export function teardown(runtime) {
     await user.createSet('set', specOf('one'));
     await user.reports('set', 'Available', 'True');
     const { uid } = (await user.configMap('a')).metadata;
+    await untilCollectorSeesPhases(runtime.client, user);
     await user.deleteSet('set', { propagation: 'Orphan' });
 
     await user.createSet('set', specOf('two'));

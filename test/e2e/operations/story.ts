@@ -19,11 +19,11 @@ export function story(runtime) {
       runtime.runsOf(controller, key).find(({ causes }) => causes.some((cause) => cause.type === type)),
     );
   /** An event that a later run has covered is dropped with its cause, so each step waits for the key to rest. */
-  const rests = (key) =>
+  const rests = (key, controller = 'probe') =>
     until('the key rests', async () => {
-      const queue = runtime.deployment.queueUrls.probe.split('/').at(-1);
+      const queue = runtime.deployment.queueUrls[controller].split('/').at(-1);
       const isQueued = (await runtime.aws.sqs.peek(queue)).some(({ Body }) => Body.includes(key.namespace));
-      return !isQueued && Date.now() - Date.parse(runtime.runsOf('probe', key).at(-1).timestamp) > 1_000;
+      return !isQueued && Date.now() - Date.parse(runtime.runsOf(controller, key).at(-1).timestamp) > 1_000;
     });
 
   test('names the cause of each run and what it changed, but no content', async () => {
@@ -109,7 +109,9 @@ export function story(runtime) {
       await until(`${name} exists`, () => runtime.client.find(ConfigMap, { ...key, name }));
     };
     await release('old');
+    await rests(key, 'manifest');
     await release('new');
+    await ranFor(key, 'spec', 'manifest');
     await until('a run has pruned', () =>
       runtime.runsOf('manifest', key).some(({ changes }) => changes.some(({ verb }) => verb === 'delete')),
     );
