@@ -22,7 +22,11 @@ const kindNamed = (kind) =>
     standardStatus: false,
   });
 const [Plain, Tuned, Hurried] = ['Plain', 'Tuned', 'Hurried'].map(kindNamed);
-const source = async ({ spec }) => ({ ref: spec.ref, objects: await parseObjects(spec.yaml) });
+/** Annotations win over the spec, so that a layer can change with no new generation. */
+async function source({ metadata, spec }) {
+  const { ref, yaml } = { ...spec, ...metadata.annotations };
+  return { ref, objects: await parseObjects(yaml) };
+}
 const everything = [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }];
 
 /** What the hooks of the tuned controller do, set by each test. */
@@ -292,6 +296,24 @@ describe('the engine', () => {
       await cluster.settled();
     }
     expect(listed).toEqual({ a: true, b: true, c: true });
+  });
+
+  test('is not Ready while it applies a new layer of the same generation and inventory', async () => {
+    const owner = await ownerIn(Plain);
+    await owner.set([configMap(owner.at('a'), { colour: 'red' })]);
+    await cluster.settled();
+    const said = [];
+    onRequest(async ({ method, path }) => {
+      if (method === 'PATCH' && path.includes(`${owner.namespace}/configmaps/a`) && !path.includes('dryRun'))
+        said.push(await owner.says());
+    });
+    const annotations = { ref: 'moved', yaml: layerOf([configMap(owner.at('a'), { colour: 'blue' })]) };
+    await cluster.client.patch(Plain, owner.key, { metadata: { annotations } });
+    await cluster.settled();
+    expect([...said, await owner.says()]).toEqual([
+      'Processing: applying the resources',
+      expect.stringMatching(/^Ready/),
+    ]);
   });
 
   test('ends alike after a crash at any write of an upgrade or of a deletion', async () => {
