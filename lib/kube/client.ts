@@ -3,7 +3,7 @@
 
 import type { Cache } from './cache.ts';
 import { Discovery } from './discovery.ts';
-import { hasStatus, isNotFound, withoutValues } from './errors.ts';
+import { hasStatus, isNotFound, UnknownKindError, withoutValues } from './errors.ts';
 import { parseJson, stringifyAsGo } from './json.ts';
 import type {
   Draft,
@@ -118,6 +118,16 @@ export class Client {
   /** Looks up a kind that is known only at run time. Throws `UnknownKindError`. */
   kindOf(type: TypeMeta): Promise<Kind<Unstructured>> {
     return this.#discovery.resolve(type);
+  }
+
+  /** Like `kindOf`, but a kind that is not served is `undefined`. @internal */
+  async findKind(type: TypeMeta): Promise<Kind<Unstructured> | undefined> {
+    try {
+      return await this.kindOf(type);
+    } catch (error) {
+      if (error instanceof UnknownKindError) return undefined;
+      throw error;
+    }
   }
 
   /** Whether a kind's CRD is deleted, and so all its objects. A kind that is merely not served still has them. */

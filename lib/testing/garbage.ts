@@ -1,5 +1,4 @@
 import type { Client } from '../kube/client.ts';
-import { UnknownKindError } from '../kube/errors.ts';
 import type { KubeObject, OwnerReference } from '../kube/objects.ts';
 
 /**
@@ -15,9 +14,7 @@ export async function isGarbage(
   if (ownerReferences.length === 0 || finalizers.length > 0 || dependentUids.includes(uid)) return false;
 
   const keepsIt = async (reference: OwnerReference): Promise<boolean> => {
-    const kind = await client.kindOf(reference).catch((error) => {
-      if (!(error instanceof UnknownKindError)) throw error;
-    });
+    const kind = await client.findKind(reference);
     // The collector leaves alone an object whose owner it cannot look up.
     if (!kind || (kind.namespaced && !namespace)) return true;
     const owner = await client.find(kind, { namespace, name: reference.name });

@@ -6,7 +6,7 @@ import { PROBE_NAME } from '../../formats/message.ts';
 import { SYSTEM_NAMESPACE } from '../../formats/watch-list.ts';
 import type { Cache } from '../../kube/cache.ts';
 import { Client } from '../../kube/client.ts';
-import { messageOf, UnknownKindError } from '../../kube/errors.ts';
+import { messageOf } from '../../kube/errors.ts';
 import { groupKind, groupOf } from '../../kube/objects.ts';
 import { type ClusterAccess, Connection } from '../../kube/transport/connection.ts';
 import { parseKubeconfig } from '../../kube/transport/kubeconfig.ts';
@@ -72,12 +72,7 @@ export async function checkKinds(
     connection = new Connection(await accessTo(patient.deployment, controller, cluster));
     const client = new Client(connection, { signal: AbortSignal.timeout(15_000) });
     const missing: AnyKind[] = [];
-    for (const kind of kinds) {
-      await client.kindOf(kind).catch((error) => {
-        if (!(error instanceof UnknownKindError)) throw error;
-        missing.push(kind);
-      });
-    }
+    for (const kind of kinds) if (!(await client.findKind(kind))) missing.push(kind);
     if (missing.length > 0) return verdictOnMissing(missing, patient.description, cluster.id);
     return ok(`the cluster serves ${kinds.map(({ kind }) => kind).join(', ')}`);
   } catch (error) {

@@ -1,4 +1,3 @@
-import { UnknownKindError } from '../../kube/errors.ts';
 import { groupKind, type Kind, type Unstructured } from '../../kube/objects.ts';
 import { describeType, keyOf, pathOf, referenceTo } from '../api/references.ts';
 import type { Phase, PhaseObject } from '../api/schemas.ts';
@@ -36,12 +35,7 @@ export async function servedKind(
   { client }: PhaseOwner,
   object: Unstructured,
 ): Promise<Kind<Unstructured> | undefined> {
-  try {
-    return API_VERSION_FORM.test(object.apiVersion) ? await client.kindOf(object) : undefined;
-  } catch (error) {
-    if (error instanceof UnknownKindError) return undefined;
-    throw error;
-  }
+  return API_VERSION_FORM.test(object.apiVersion) ? client.findKind(object) : undefined;
 }
 
 /**

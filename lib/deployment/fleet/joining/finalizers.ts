@@ -1,7 +1,6 @@
 import { removeFinalizer } from '../../../controller/run/finalizers.ts';
 import type { Declaration } from '../../../formats/declaration.ts';
 import type { Client } from '../../../kube/client.ts';
-import { UnknownKindError } from '../../../kube/errors.ts';
 import { isRecord } from '../../../kube/json.ts';
 import { groupKind, type Kind, type KubeObject } from '../../../kube/objects.ts';
 
@@ -37,12 +36,8 @@ export async function release(client: Client, held: readonly Held[]): Promise<vo
 }
 
 async function listIfServed(client: Client, kind: Kind<KubeObject, unknown>): Promise<KubeObject[]> {
-  try {
-    return await client.listMetadata(await client.kindOf(kind));
-  } catch (error) {
-    if (error instanceof UnknownKindError) return [];
-    throw error;
-  }
+  const served = await client.findKind(kind);
+  return served ? client.listMetadata(served) : [];
 }
 
 /** A controller may add any finalizer at run time, and the API server remembers who did. */
