@@ -210,5 +210,5 @@ test("moto reads the scheduler's expressions as the protocol means them", async 
       expect(await apply(table)).toEqual(await apply(model));
     }
   });
-  await fc.assert(agree, { numRuns: 25 });
+  await fc.assert(agree, { seed: 1, numRuns: 25 });
 });
