@@ -267,6 +267,8 @@ export function sourceScenarios(runtime) {
     await scene.reaches('Ready');
 
     registry.gate = (_request, response) => response.writeHead(503).end();
+    // A run that resolved the tag before the outage must not be the one that repairs.
+    await scene.run();
     await scene.client.delete(ConfigMap, scene.at('a'));
     await until('it is repaired', () => scene.client.find(ConfigMap, scene.at('a')));
     expect((await scene.reaches('Ready')).status.source.digest).toBe(artifact);
