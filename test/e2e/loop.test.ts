@@ -218,14 +218,21 @@ test('an owner that is made again replaces the children that the garbage collect
 });
 
 test('200 quick edits give few reconciles, never two at once, and the last edit wins', async () => {
-  const key = await create({ text: '0', workMs: 300 });
+  const key = await create({ text: '0', workMs: 1000 });
   for (let count = 1; count <= 200; count++) await edit(key, { text: `${count}` });
+  const editedAt = Date.now();
   await reports(key, '200');
-  await until('every run has ended', () => lines(key, 'began').length === lines(key, 'ended').length);
+  const queue = runtime.deployment.controller('probe').queueUrl.split('/').at(-1);
+  await until('every event is handled, and every run has ended', async () => {
+    const messages = await runtime.aws.sqs.peek(queue, { includeDelayed: true });
+    const isQueued = messages.some(({ Body }) => Body.includes(key.namespace));
+    return !isQueued && lines(key, 'began').length === lines(key, 'ended').length;
+  });
 
   const byRun = (message) => lines(key, message).sort((a, b) => a.run - b.run);
   const [began, ended] = [byRun('began'), byRun('ended')];
-  expect(began.length).toBeLessThan(50);
+  // How many runs fit between the edits depends on the machine. How many are left over does not.
+  expect(began.filter(({ at }) => at >= editedAt).length).toBeLessThan(5);
   for (const [index, { at }] of began.slice(1).entries()) expect(at).toBeGreaterThanOrEqual(ended[index].at);
   expect(await lettersOf(key)).toEqual([]);
 });

@@ -66,12 +66,13 @@ export class LocalSqs {
   }
 
   /** The messages that are waiting or in flight, read without hiding them. SQS itself has no such call. */
-  async peek(queueName: string): Promise<Message[]> {
+  async peek(queueName: string, { includeDelayed = false } = {}): Promise<Message[]> {
     const { messages } = (await this.#app.inject(`/_fauxqs/queues/${queueName}`)).json<{
-      messages?: { ready: StoredMessage[]; inflight: { message: StoredMessage }[] };
+      messages?: { ready: StoredMessage[]; delayed: StoredMessage[]; inflight: { message: StoredMessage }[] };
     }>();
-    const { ready = [], inflight = [] } = messages ?? {};
-    return [...ready, ...inflight.map(({ message }) => message)].map((stored) => ({
+    const { ready = [], delayed = [], inflight = [] } = messages ?? {};
+    const waiting = includeDelayed ? [...ready, ...delayed] : ready;
+    return [...waiting, ...inflight.map(({ message }) => message)].map((stored) => ({
       MessageId: stored.messageId,
       Body: stored.body,
       Attributes: { SentTimestamp: `${stored.sentTimestamp}` },
