@@ -29,8 +29,8 @@ const childText = async ({ namespace }, name) =>
 
 const deadLetters = () =>
   runtime.aws.sqs.peek(runtime.deployment.controller('probe').deadLetterUrl.split('/').at(-1));
-const lettersOf = async ({ namespace }) =>
-  (await deadLetters()).filter(({ Body }) => Body.includes(namespace));
+const lettersOf = ({ namespace }) =>
+  runtime.messagesAbout(namespace, runtime.deployment.controller('probe').deadLetterUrl);
 
 const eventFor = (key) =>
   encodeMessage({ type: 'event', cluster: 'local', kind: 'Probe.test.outboard.dev', ...key });
@@ -222,11 +222,10 @@ test('200 quick edits give few reconciles, never two at once, and the last edit 
   for (let count = 1; count <= 200; count++) await edit(key, { text: `${count}` });
   const editedAt = Date.now();
   await reports(key, '200');
-  const queue = runtime.deployment.controller('probe').queueUrl.split('/').at(-1);
+  const { queueUrl } = runtime.deployment.controller('probe');
   await until('every event is handled, and every run has ended', async () => {
-    const messages = await runtime.aws.sqs.peek(queue, { includeDelayed: true });
-    const isQueued = messages.some(({ Body }) => Body.includes(key.namespace));
-    return !isQueued && lines(key, 'began').length === lines(key, 'ended').length;
+    const queued = await runtime.messagesAbout(key.namespace, queueUrl, { includeDelayed: true });
+    return queued.length === 0 && lines(key, 'began').length === lines(key, 'ended').length;
   });
 
   const byRun = (message) => lines(key, message).sort((a, b) => a.run - b.run);
@@ -335,8 +334,8 @@ test('a key that kills its sandbox is named, and the rest of its batch finishes 
     for (const metadata of healthy)
       await runtime.client.create(Probe, { metadata, spec: { text: 'well', workMs: 1500 } });
     await until('every event waits', async () => {
-      const waiting = await runtime.aws.sqs.peek(queueUrl.split('/').at(-1));
-      return waiting.filter(({ Body }) => Body.includes(namespace)).length === 5;
+      const waiting = await runtime.messagesAbout(namespace, queueUrl);
+      return waiting.length === 5;
     });
   });
 

@@ -73,6 +73,12 @@ export class TestRuntime extends LocalRuntime {
     return this.logsOf(controller).filter((line) => line.key === key && line.outcome);
   }
 
+  /** A queue's messages that name a namespace, as each test has one of its own. */
+  async messagesAbout(namespace: string, queueUrl: string, options?: { includeDelayed?: boolean }) {
+    const messages = await this.aws.sqs.peek(queueUrl.split('/').at(-1), options);
+    return messages.filter(({ Body }) => Body.includes(namespace));
+  }
+
   async send(controller: string, body: string) {
     const QueueUrl = this.deployment.controller(controller).queueUrl;
     await new SQSClient(this.aws.clientConfig).send(new SendMessageCommand({ QueueUrl, MessageBody: body }));

@@ -21,8 +21,8 @@ export function story(runtime) {
   /** An event that a later run has covered is dropped with its cause, so each step waits for the key to rest. */
   const rests = (key, controller = 'probe') =>
     until('the key rests', async () => {
-      const queue = runtime.deployment.queueUrls[controller].split('/').at(-1);
-      const isQueued = (await runtime.aws.sqs.peek(queue)).some(({ Body }) => Body.includes(key.namespace));
+      const queued = await runtime.messagesAbout(key.namespace, runtime.deployment.queueUrls[controller]);
+      const isQueued = queued.length > 0;
       return !isQueued && Date.now() - Date.parse(runtime.runsOf(controller, key).at(-1).timestamp) > 1_000;
     });
 
