@@ -230,6 +230,7 @@ test('200 quick edits give few reconciles, never two at once, and the last edit 
 
   const byRun = (message) => lines(key, message).sort((a, b) => a.run - b.run);
   const [began, ended] = [byRun('began'), byRun('ended')];
+  expect(began.length).toBeLessThan(50);
   // How many runs fit between the edits depends on the machine. How many are left over does not.
   expect(began.filter(({ at }) => at >= editedAt).length).toBeLessThan(5);
   for (const [index, { at }] of began.slice(1).entries()) expect(at).toBeGreaterThanOrEqual(ended[index].at);
