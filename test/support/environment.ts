@@ -10,3 +10,6 @@ Object.assign(process.env, {
   AWS_ENDPOINT_URL: 'http://127.0.0.1:1',
   AWS_EC2_METADATA_DISABLED: 'true',
 });
+
+// Kubernetes, Pulumi and esbuild share the cores, so their collectors and idle threads take time from each other.
+Object.assign(process.env, { GOGC: '400', GOMAXPROCS: '1' });

@@ -179,8 +179,9 @@ export class LocalCluster {
   #start(program: string, flags: Record<string, string | number | boolean>): Process {
     const { processes, tools } = this.#options;
     const args = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
-    // An empty environment, so that no proxy setting or ETCD_ variable of the user's reaches the servers.
-    const env = process.arch === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : {};
+    // Only the Go runtime's tuning, so that no proxy setting or ETCD_ variable of the user's reaches the servers.
+    const { GOGC, GOMAXPROCS } = process.env;
+    const env = { GOGC, GOMAXPROCS, ...(process.arch === 'arm64' && { ETCD_UNSUPPORTED_ARCH: 'arm64' }) };
     return processes.start(`${program}-${this.id}`, join(tools, program), args, { env });
   }
 
