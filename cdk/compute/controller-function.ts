@@ -205,7 +205,13 @@ export class ControllerFunction extends Construct {
     allow(role, [...consume, 'sqs:SendMessage'], [this.queue.queueArn]);
     allow(role, consume, [this.backlogQueue.queueArn]);
     allow(role, ['sqs:SendMessage'], [this.deadLetterQueue.queueArn]);
-    const items = ['dynamodb:GetItem', 'dynamodb:PutItem', 'dynamodb:UpdateItem', 'dynamodb:DeleteItem'];
+    const items = [
+      'dynamodb:GetItem',
+      'dynamodb:BatchGetItem',
+      'dynamodb:PutItem',
+      'dynamodb:UpdateItem',
+      'dynamodb:DeleteItem',
+    ];
     allow(role, items, [table.tableArn], {
       'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': [`${controller.name}#*`] },
     });

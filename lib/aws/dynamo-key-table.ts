@@ -1,13 +1,9 @@
-import {
-  type AttributeValue,
-  type DynamoDBClient,
-  GetItemCommand,
-  UpdateItemCommand,
-} from '@aws-sdk/client-dynamodb';
+import { type AttributeValue, type DynamoDBClient, UpdateItemCommand } from '@aws-sdk/client-dynamodb';
 import { type KeyItem, NEW_ITEM } from '../formats/key-item.ts';
 import type { Key } from '../formats/message.ts';
 import { ITEM_VERSION, keyPartition, PARTITION_KEY, TTL_ATTRIBUTE } from '../formats/table-layout.ts';
 import type { Amendment, Claim, KeyTable, Release } from '../runtime/scheduling/ports.ts';
+import { ItemReader } from './item-reader.ts';
 
 type Attributes = Record<string, AttributeValue>;
 type Values = Record<string, string | number | boolean | undefined>;
@@ -36,11 +32,13 @@ export class DynamoKeyTable implements KeyTable {
   readonly #dynamo: DynamoDBClient;
   readonly #table: string;
   readonly #controller: string;
+  readonly #reader: ItemReader;
 
   constructor(dynamo: DynamoDBClient, table: string, controller: string) {
     this.#dynamo = dynamo;
     this.#table = table;
     this.#controller = controller;
+    this.#reader = new ItemReader(dynamo, table);
   }
 
   async acquire(key: Key, claim: Claim): Promise<{ acquired: boolean; item: KeyItem }> {
@@ -86,21 +84,15 @@ export class DynamoKeyTable implements KeyTable {
   }
 
   async read(key: Key): Promise<KeyItem> {
-    const { Item } = await this.#dynamo.send(
-      new GetItemCommand({ ...this.#address(key), ConsistentRead: true }),
-    );
-    return toKeyItem(Item);
-  }
-
-  #address(key: Key): { TableName: string; Key: Attributes } {
-    return { TableName: this.#table, Key: { [PARTITION_KEY]: { S: keyPartition(this.#controller, key) } } };
+    return toKeyItem(await this.#reader.read(keyPartition(this.#controller, key)));
   }
 
   #update(key: Key, update: string, condition: string, values: Values): UpdateItemCommand['input'] {
     // Many plain words are reserved, so every name is an alias.
     const aliases = `${update} ${condition}`.match(/#\w+/g) ?? [];
     return {
-      ...this.#address(key),
+      TableName: this.#table,
+      Key: { [PARTITION_KEY]: { S: keyPartition(this.#controller, key) } },
       UpdateExpression: update,
       ConditionExpression: condition,
       ExpressionAttributeNames: Object.fromEntries(aliases.map((alias) => [alias, alias.slice(1)])),

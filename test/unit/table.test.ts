@@ -117,6 +117,63 @@ describe('key items', () => {
   });
 });
 
+describe('reads that begin together', () => {
+  const keys = Array.from({ length: 103 }, (_, index) => ({ ...KEY, name: `key-${index}` }));
+  const claim = (holder) => ({ holder, now: 1, leaseEnd: 2 });
+  /** A table whose calls pass through `relay`, with the first two keys leased. */
+  const tableWith = async (controller, relay) => {
+    const direct = new DynamoKeyTable(dynamo, TableName, controller);
+    for (const key of keys.slice(0, 2)) await direct.acquire(key, claim(key.name));
+    const send = (command) => relay(command, () => dynamo.send(command));
+    return { direct, table: new DynamoKeyTable({ send }, TableName, controller) };
+  };
+  const holders = async (table, wanted) =>
+    (await Promise.all(wanted.map((key) => table.read(key)))).map(({ holder }) => holder);
+
+  test('share calls of at most 100 keys, and each gets its own item', async () => {
+    const sizes = [];
+    const { table } = await tableWith('shared', ({ input }, send) => {
+      sizes.push(input.RequestItems?.[TableName].Keys.length);
+      return send();
+    });
+    expect(await holders(table, [keys[1], ...keys])).toEqual([
+      'key-1',
+      'key-0',
+      'key-1',
+      ...keys.slice(2).map(() => NEW_ITEM.holder),
+    ]);
+    expect(sizes).toEqual([100, 3]);
+  });
+
+  test('do not take a key that DynamoDB left unprocessed for a new one', async () => {
+    const { table } = await tableWith('throttled', async ({ input }, send) => {
+      if (!input.RequestItems) return send();
+      const unprocessed = input.RequestItems[TableName].Keys.splice(0, 1);
+      return { ...(await send()), UnprocessedKeys: { [TableName]: { Keys: unprocessed } } };
+    });
+    expect(await holders(table, keys.slice(0, 2))).toEqual(['key-0', 'key-1']);
+  });
+
+  test('never give a later read their answer', async () => {
+    const [answered, delivered] = [Promise.withResolvers(), Promise.withResolvers()];
+    const { table, direct } = await tableWith('late', async (_command, send) => {
+      const answer = await send();
+      answered.resolve();
+      await delivered.promise;
+      return answer;
+    });
+    const early = holders(table, keys.slice(1, 3));
+    await answered.promise;
+    await direct.acquire(keys[2], claim('meanwhile'));
+    const late = holders(table, keys.slice(1, 3));
+    delivered.resolve();
+    expect([await early, await late]).toEqual([
+      ['key-1', NEW_ITEM.holder],
+      ['key-1', 'meanwhile'],
+    ]);
+  });
+});
+
 describe('the cache', () => {
   const sandbox = (controller, options = {}) =>
     new TwoLevelCache({
