@@ -191,7 +191,8 @@ export class Client {
       body: serialize(kind, { ...draft, metadata: { ...draft.metadata, managedFields: undefined } }),
       idempotent: true,
       basedOn: draft.metadata.resourceVersion,
-      query: { force: options.force ?? true },
+      // An apply refuses unknown fields anyway. Validating would parse the body again, only to look for repeated keys.
+      query: { force: options.force ?? true, fieldValidation: 'Ignore' },
     });
   }
 
