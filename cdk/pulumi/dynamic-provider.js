@@ -11,7 +11,8 @@ const GOAWAY_AFTER_PROBE = Buffer.from('0000080700000000000000000100000001', 'he
 const RESET_PROBE = Buffer.from('00000403000000000100000001', 'hex');
 
 const script = createRequire(join(process.cwd(), 'index.js')).resolve('@pulumi/pulumi/cmd/dynamic-provider');
-const provider = spawn(process.execPath, [script, ...process.argv.slice(2)], {
+const flush = join(import.meta.dirname, 'flush-compile-cache.cjs');
+const provider = spawn(process.execPath, ['--require', flush, script, ...process.argv.slice(2)], {
   stdio: ['ignore', 'pipe', 'inherit'],
 });
 provider.on('exit', (code) => process.exit(code ?? 1));

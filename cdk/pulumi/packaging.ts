@@ -61,6 +61,10 @@ function architectureOfAll({ cli, plugins }: Binaries, task: string): Architectu
 function layOut({ cli, plugins }: Binaries, root: string): void {
   place(cli, join(root, 'bin', 'pulumi'));
   copyFileSync(new URL('./dynamic-provider.js', import.meta.url), join(root, 'bin', 'dynamic-provider.mjs'));
+  copyFileSync(
+    new URL('./flush-compile-cache.cjs', import.meta.url),
+    join(root, 'bin', 'flush-compile-cache.cjs'),
+  );
   const launcher = '#!/bin/sh\nexec node "$(dirname "$0")/dynamic-provider.mjs" "$@"\n';
   writeFileSync(join(root, 'bin', 'pulumi-resource-pulumi-nodejs'), launcher, { mode: 0o755 });
 

@@ -176,6 +176,10 @@ describe.concurrent('a Pulumi controller', { timeout: 480_000 }, () => {
         .map(({ outputs }) => outputs.first.state),
     ).toEqual(['unknown', 'known', 'known']);
 
+    // The provider's few hundred modules are compiled once for each sandbox.
+    const { TMPDIR } = runtime.eventSource(key.name).target.spec.environment;
+    expect(filesIn(join(TMPDIR, 'node-compile-cache')).length).toBeGreaterThan(100);
+
     const state = readFileSync(stateFile(object), 'utf8');
     expect(await runtime.reconcileNow('machine', Machine, key)).toMatchObject({
       outcome: 'success',
