@@ -1,6 +1,7 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { IamStandIn } from '../../lib/local/stack/aws/iam/iam-stand-in.ts';
 import { enforceLambdaRules } from '../../lib/local/stack/aws/lambda-rules.ts';
+import { LocalSqs } from '../../lib/local/stack/aws/sqs.ts';
 import { enforceSqsLimits } from '../../lib/local/stack/aws/sqs-limits.ts';
 import { LocalStack } from '../../lib/local/stack/template.ts';
 
@@ -28,6 +29,27 @@ describe('the local SQS', () => {
     expect(send({ MessageAttributes: Object.fromEntries(eleven) })).toThrow('at most 10 attributes');
     for (const Entries of [[], eleven])
       expect(() => enforceSqsLimits({ action: 'DeleteMessageBatch', input: { Entries } })).toThrow('entries');
+  });
+
+  test('gives the age of its oldest message, in flight too, and not of a delayed one', async ({
+    onTestFinished,
+  }) => {
+    const sqs = new LocalSqs();
+    await sqs.start();
+    const { QueueUrl } = await sqs.call('CreateQueue', { QueueName: 'aging' });
+    vi.useFakeTimers({ toFake: ['Date'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const sendAndWait = async (DelaySeconds) => {
+      await sqs.call('SendMessage', { QueueUrl, MessageBody: 'x', DelaySeconds });
+      vi.setSystemTime(Date.now() + 2_000);
+    };
+
+    await sendAndWait(900);
+    expect(await sqs.ageOfOldest('aging')).toBe(0);
+    await sendAndWait(0);
+    await sqs.call('ReceiveMessage', { QueueUrl });
+    await sendAndWait(0);
+    expect(await sqs.ageOfOldest('aging')).toBe(4_000);
   });
 });
 

@@ -50,12 +50,7 @@ export class Collector {
       record('ApproximateNumberOfMessagesNotVisible', counts.approximateInflightCount);
       record('ApproximateNumberOfMessagesDelayed', counts.approximateDelayedCount);
       if (!this.#workQueues.includes(QueueName)) continue;
-      const messages = waiting + counts.approximateInflightCount > 0 ? await this.#sqs.peek(QueueName) : [];
-      const oldest = messages.reduce(
-        (time, { Attributes }) => Math.min(time, Number(Attributes?.SentTimestamp)),
-        now,
-      );
-      record('ApproximateAgeOfOldestMessage', Math.floor((now - oldest) / 1000));
+      record('ApproximateAgeOfOldestMessage', Math.floor((await this.#sqs.ageOfOldest(QueueName)) / 1000));
     }
     this.store.forgetBefore(now - RETENTION_MS);
   }

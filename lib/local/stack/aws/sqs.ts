@@ -26,6 +26,12 @@ interface StoredMessage {
   messageAttributes: Message['MessageAttributes'];
 }
 
+/** What the emulator shows of a queue. */
+interface Inspection {
+  messages?: { ready: StoredMessage[]; delayed: StoredMessage[]; inflight: { message: StoredMessage }[] };
+}
+
+const ONLY_OLDEST = 'x-only-oldest';
 const GIVES_URLS = /^(CreateQueue|GetQueueUrl|ListQueues|ListDeadLetterSourceQueues)$/;
 
 /** The fauxqs emulator, behind the limits of SQS that it lacks. */
@@ -33,6 +39,13 @@ export class LocalSqs {
   readonly #app = buildApp({ logger: false, defaultRegion: REGION });
 
   async start(): Promise<void> {
+    // Serializing a long queue would stall every other call to the stand-ins.
+    this.#app.addHook('preSerialization', async ({ headers }, _reply, payload) => {
+      if (!headers[ONLY_OLDEST]) return payload;
+      const now = Date.now();
+      const ages = messagesIn(payload as Inspection).map(({ sentTimestamp }) => now - sentTimestamp);
+      return { age: ages.reduce((a, b) => Math.max(a, b), 0) };
+    });
     await this.#app.ready();
   }
 
@@ -67,17 +80,20 @@ export class LocalSqs {
 
   /** The messages that are waiting or in flight, read without hiding them. SQS itself has no such call. */
   async peek(queueName: string, { includeDelayed = false } = {}): Promise<Message[]> {
-    const { messages } = (await this.#app.inject(`/_fauxqs/queues/${queueName}`)).json<{
-      messages?: { ready: StoredMessage[]; delayed: StoredMessage[]; inflight: { message: StoredMessage }[] };
-    }>();
-    const { ready = [], delayed = [], inflight = [] } = messages ?? {};
-    const waiting = includeDelayed ? [...ready, ...delayed] : ready;
-    return [...waiting, ...inflight.map(({ message }) => message)].map((stored) => ({
+    const reply = await this.#app.inject(`/_fauxqs/queues/${queueName}`);
+    return messagesIn(reply.json<Inspection>(), includeDelayed).map((stored) => ({
       MessageId: stored.messageId,
       Body: stored.body,
       Attributes: { SentTimestamp: `${stored.sentTimestamp}` },
       MessageAttributes: stored.messageAttributes,
     }));
+  }
+
+  /** Of the messages that are waiting or in flight, in milliseconds. It is 0 if there are none. */
+  async ageOfOldest(queueName: string): Promise<number> {
+    const headers = { [ONLY_OLDEST]: 'true' };
+    const reply = await this.#app.inject({ url: `/_fauxqs/queues/${queueName}`, headers });
+    return reply.json<{ age: number }>().age;
   }
 
   async createQueues(stack: LocalStack): Promise<void> {
@@ -94,4 +110,9 @@ export class LocalSqs {
       await this.call('CreateQueue', { QueueName: name, Attributes });
     }
   }
+}
+
+function messagesIn({ messages }: Inspection, includeDelayed = false): StoredMessage[] {
+  const { ready = [], delayed = [], inflight = [] } = messages ?? {};
+  return [...ready, ...(includeDelayed ? delayed : []), ...inflight.map(({ message }) => message)];
 }
