@@ -3,7 +3,7 @@ import { type Contender, type Start, startOutboard, withContender } from '../con
 import { type Figure, figure, median, ratios, short, withSpread } from '../figure.ts';
 import { type Measure, type Plan, repeat } from '../measure.ts';
 import { startPeer } from '../peer.ts';
-import type { Rig } from '../rig.ts';
+import { Rig } from '../rig.ts';
 import { type CpuTime, describeCpu } from '../usage.ts';
 
 interface Round {
@@ -17,8 +17,12 @@ interface Round {
   cpu: CpuTime;
 }
 
-/** The rounds of `converge`, which `scale` compares itself with. */
-let baseline: Round[] | undefined;
+/** One cluster filling up, between rounds in one that stays empty. */
+interface Growth {
+  before: Round;
+  large: Round;
+  pairs: { alone: Round; crowded: Round }[];
+}
 
 export const converge: Measure = {
   controller: 'widget',
@@ -30,7 +34,6 @@ export const converge: Measure = {
       peer: await round(rig, startPeer, count),
     }));
     const [ours, peer] = [pairs.map((pair) => pair.ours), pairs.map((pair) => pair.peer)];
-    baseline = ours;
     return [
       figure(
         `time for ${short(count)} new objects to converge, times the peer's`,
@@ -56,41 +59,64 @@ export const converge: Measure = {
 export const scale: Measure = {
   controller: 'widget',
   async run(rig, plan): Promise<Figure[]> {
-    const [few, many] = [plan.scaled(2_000), plan.scaled(20_000)];
-    if (!baseline) await warmUp(rig, plan);
-    baseline ??= await repeat(plan.rounds, () => round(rig, startOutboard, few));
-    const [large, crowded] = await manyThenFew(rig, startOutboard, many, few);
-    // The peer shows how much of the growth is the API server's own.
-    const peerAlone = await round(rig, startPeer, few);
-    const [peerLarge, peerCrowded] = await manyThenFew(rig, startPeer, many, few);
-    const peerRatio = ({ seconds }: Round): string =>
-      `the peer, times its own: ${short(seconds / peerAlone.seconds)}`;
-    return [
-      figure(
-        `time for ${short(many)} new objects to converge, times our own for ${short(few)}`,
-        secondsOf(baseline).map((seconds) => large.seconds / seconds),
-        11,
-        peerRatio(peerLarge),
-        ...describe('Outboard', [large], many),
-        ...describe(`Outboard with ${short(few)}`, baseline, few),
-      ),
-      figure(
-        `time for ${short(few)} new objects beside ${short(many)} in the namespace, times our own in an empty one`,
-        secondsOf(baseline).map((seconds) => crowded.seconds / seconds),
-        1.2,
-        peerRatio(peerCrowded),
-        `${short(crowded.requests / few)} API requests for each object`,
-        ...describe('Outboard', [crowded], few),
-      ),
-    ];
+    // A machine's speed drifts from minute to minute, so the rounds to compare with run in turns, on a second rig.
+    const empty = new Rig('widget');
+    await empty.start();
+    try {
+      await warmUp(rig, plan);
+      await warmUp(empty, plan);
+      return await measureGrowth(rig, empty, plan);
+    } finally {
+      await empty.stop();
+    }
   },
 };
 
-function manyThenFew(rig: Rig, start: Start, many: number, few: number): Promise<[Round, Round]> {
-  return withContender(rig, start, async (contender) => [
-    await createAndTime(rig, contender, many),
-    await createAndTime(rig, contender, few),
-  ]);
+async function measureGrowth(rig: Rig, empty: Rig, { scaled, rounds }: Plan): Promise<Figure[]> {
+  const [few, many] = [scaled(2_000), scaled(20_000)];
+  const fill = (start: Start, count: number): Promise<Growth> =>
+    withContender(rig, start, async (contender) => ({
+      before: await round(empty, start, few),
+      large: await createAndTime(rig, contender, many),
+      pairs: await repeat(count, async () => {
+        await rig.untilQuiet();
+        return { alone: await round(empty, start, few), crowded: await createAndTime(rig, contender, few) };
+      }),
+    }));
+  const ours = await fill(startOutboard, rounds);
+  // The peer shows how much of the growth is the API server's own.
+  const peer = await fill(startPeer, 1);
+  const crowded = ours.pairs.map((pair) => pair.crowded);
+  return [
+    figure(
+      `time for ${short(many)} new objects to converge, times our own for ${short(few)}`,
+      scaleRatios(ours),
+      11,
+      `the peer, times its own: ${short(median(scaleRatios(peer)))}`,
+      ...describe('Outboard', [ours.large], many),
+      ...describe(`Outboard with ${short(few)}`, aloneRounds(ours), few),
+    ),
+    figure(
+      `time for ${short(few)} new objects beside ${short(many)} in the namespace, times our own in an empty cluster`,
+      crowdingRatios(ours),
+      1.2,
+      `the peer, times its own: ${short(median(crowdingRatios(peer)))}`,
+      `${short(median(crowded.map(({ requests }) => requests)) / few)} API requests for each object`,
+      ...describe('Outboard', crowded, few),
+    ),
+  ];
+}
+
+function aloneRounds({ before, pairs }: Growth): Round[] {
+  return [before, ...pairs.map(({ alone }) => alone)];
+}
+
+function scaleRatios(growth: Growth): number[] {
+  return secondsOf(aloneRounds(growth)).map((seconds) => growth.large.seconds / seconds);
+}
+
+function crowdingRatios({ pairs }: Growth): number[] {
+  return pairs.map(({ alone, crowded }) => crowded.seconds / alone.seconds);
 }
 
 /** Starts the sandboxes and lets V8 compile their code. */
