@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { hasStatus } from '../../kube/errors.ts';
+import { groupKind } from '../../kube/objects.ts';
 import { readinessOf } from '../../kube/readiness.ts';
 import type { Step } from '../plan/plan.ts';
 import { CONCURRENCY, type Run, together } from '../run.ts';
@@ -18,13 +19,19 @@ export interface Task {
 
 /** Once they exist, the first four could refuse their siblings. A Pod is refused until its ServiceAccount exists. */
 const LAST = /^((Validating|Mutating)(WebhookConfiguration|AdmissionPolicyBinding)|APIService|Pod)$/;
+/** A pod takes these in as it starts, a Service as environment variables, and misses a later write. */
+const POD_INPUT = /^(Service|ConfigMap|Secret|ServiceAccount|LimitRange)$/;
+const MAKES_PODS =
+  /^((Deployment|(Stateful|Daemon|Replica)Set)\.apps|(Cron)?Job\.batch|ReplicationController)$/;
+/** An input may hang on a webhook that only the waiting workload can bring back. */
+const MAX_INPUT_WAIT_MS = 5_000;
 const ESTABLISHING_MS = 10_000;
 /** A server may take a moment more to serve a CRD that it calls established, or its new schema. */
 const CATCH_UP_PAUSES_MS = [50, 200, 800];
 
 /**
- * Brings every object into line, each as soon as it can be: a Namespace holds back only its own objects, and a CRD
- * only those of its kind. One object's failure stops no other.
+ * Brings every object into line, each as soon as it can be: a Namespace holds back only its own objects, a CRD only
+ * those of its kind, and a pod's input only the workloads of its namespace. One object's failure stops no other.
  */
 export async function syncAll(
   run: Run,
@@ -84,8 +91,18 @@ export async function syncAll(
 
   // CRDs go first also because they are the slowest to apply.
   for (const each of [...namespaces.values(), ...definitions.values()]) start(each, []);
-  for (const each of desired)
-    if (!tasks.has(each) && !LAST.test(each.entry.kind)) start(each, prerequisites(each));
+  const inputs = desired.filter(({ kind }) => POD_INPUT.test(groupKind(kind)));
+  for (const each of inputs) start(each, prerequisites(each));
+  const waitMs = Math.max(0, Math.min(MAX_INPUT_WAIT_MS, (run.stopAt - Date.now()) / 2));
+  const waitEnded = sleep(waitMs, undefined, { ref: false });
+  const inputsWritten = new Map<string, Promise<unknown>>();
+  for (const [namespace, own] of Map.groupBy(inputs, ({ entry }) => entry.namespace))
+    inputsWritten.set(namespace, Promise.race([Promise.all(own.map((each) => tasks.get(each))), waitEnded]));
+  for (const each of desired) {
+    if (tasks.has(each) || LAST.test(each.entry.kind)) continue;
+    const ownInputs = MAKES_PODS.test(groupKind(each.kind)) && inputsWritten.get(each.entry.namespace);
+    start(each, [...prerequisites(each), ownInputs]);
+  }
   const others = Promise.all(tasks.values());
   for (const each of desired) if (!tasks.has(each)) start(each, [others]);
   await together([...tasks.values()]);

@@ -62,6 +62,26 @@ export function applyScenarios(runtime) {
     expect(JSON.stringify(await scene.client.get(kind, key))).toContain('"size":9007199254740993');
   });
 
+  test('stores a workload after what its pods read at their start, wherever the file has it', async () => {
+    const scene = await Scene.create(runtime);
+    const metadata = scene.at('web');
+    // Nothing else writes to a suspended CronJob, so its resource version is that of its creation.
+    const spec = { suspend: true, schedule: '@yearly', jobTemplate: { spec: job(metadata).spec } };
+    const objects = [
+      { apiVersion: 'batch/v1', kind: 'CronJob', metadata, spec },
+      configMap(metadata),
+      { apiVersion: 'v1', kind: 'Secret', metadata },
+      { apiVersion: 'v1', kind: 'Service', metadata, spec: { ports: [{ port: 80 }] } },
+    ];
+    await scene.install(objects);
+    await scene.reaches('Ready');
+    const stored = await Promise.all(
+      objects.map(async (object) => scene.client.get(await scene.client.kindOf(object), metadata)),
+    );
+    stored.sort((a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion));
+    expect(stored.at(-1).kind).toBe('CronJob');
+  });
+
   test('reports every rejected object once, backs off, recovers, and owns what did apply', async () => {
     const scene = await Scene.create(runtime);
     const good = configMap(scene.at('good'));
