@@ -1,7 +1,9 @@
 import { join } from 'node:path';
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { SendMessageBatchCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { ConfigMap, findCondition, KubeEvent, Secret } from 'outboard';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { DynamoKeyTable } from '../../lib/aws/dynamo-key-table.ts';
 import { OUTPUTS } from '../../lib/formats/description.ts';
 import { encodeMessage } from '../../lib/formats/message.ts';
 import { AwsError, type Interceptor } from '../../lib/local/stack/aws/gateway.ts';
@@ -358,6 +360,39 @@ test('a key that kills its sandbox is named, and the rest of its batch finishes 
   await edit(killer, { misbehave: null, text: 'mended' });
   await reports(killer, 'mended');
   await until('it is cleared', async () => (await runtime.keyStatus('probe', killer)).crash === null);
+});
+
+test('a crash is logged and counted even if the invocation that finds it dies of the same key', async () => {
+  const killer = { namespace: await runtime.freshNamespace(), name: 'killer' };
+  const key = { cluster: 'local', kind: 'Probe.test.outboard.dev', ...killer };
+  const table = new DynamoKeyTable(
+    new DynamoDBClient(runtime.aws.clientConfig),
+    runtime.deployment.tableName,
+    'probe',
+  );
+  // What a run leaves that died alone a minute ago.
+  const then = Date.now() - 60_000;
+  await table.acquire(key, { holder: 'dead', now: then, leaseEnd: then + 6_000 });
+  await table.amend(key, 1, { soloRun: 1, soloAt: then });
+  const earlier = runtime.logsOf('probe').length;
+  await inOneBatch(async () => {
+    await runtime.client.create(Probe, { metadata: killer, spec: { misbehave: 'exit' } });
+    await until('its event waits', async () => {
+      const { queueUrl } = runtime.deployment.controller('probe');
+      return (await runtime.messagesAbout(killer.namespace, queueUrl)).length > 0;
+    });
+  });
+
+  await until('it runs again', () => lines(killer, 'began').length > 0);
+  await edit(killer, { misbehave: null, text: 'mended' });
+  await reports(killer, 'mended');
+  const crashes = lines(killer, 'reconcile failed').map(({ failures }) => failures);
+  expect(crashes[0]).toBe(1);
+  const counted = runtime
+    .logsOf('probe')
+    .slice(earlier)
+    .flatMap(({ Crashes = [] }) => Crashes);
+  expect(counted).toHaveLength(crashes.length);
 });
 
 test.each([

@@ -2,16 +2,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { SQSBatchResponse, SQSRecord } from 'aws-lambda';
 import type { Log } from '../../controller/context.ts';
 import type { Heartbeat } from '../../formats/message.ts';
-import { type Key, keyId } from '../../formats/message.ts';
+import { keyId } from '../../formats/message.ts';
 import { parseMessage } from '../../formats/parse-message.ts';
 import { messageOf } from '../../kube/errors.ts';
-import { qualifiedName } from '../../kube/objects.ts';
 import { METRICS, type Meter } from '../../runtime/running/metrics.ts';
 import type { Runner } from '../../runtime/running/runner.ts';
-import { HOT_LOOP_RUNS, isHotLoop } from '../../runtime/scheduling/hot-loop.ts';
 import type { Delivery } from '../../runtime/scheduling/protocol.ts';
-import type { Handled, Scheduler, Work } from '../../runtime/scheduling/scheduler.ts';
+import type { Scheduler, Work } from '../../runtime/scheduling/scheduler.ts';
 import type { SqsQueue } from '../sqs-queue.ts';
+import { report } from './report.ts';
 
 export interface BatchParts {
   scheduler: Scheduler;
@@ -120,23 +119,4 @@ export async function processBatch(
 
 function asksToBeAlone({ message }: Delivery): boolean {
   return message.type === 'follow-up' && message.alone === true;
-}
-
-function report(key: Key, handled: Handled, { log, meter }: BatchParts): void {
-  const about = { cluster: key.cluster, kind: key.kind, key: qualifiedName(key) };
-  if (typeof handled === 'string') {
-    meter.count(METRICS[handled]);
-    if (handled === 'isolated') log.warn('a run of this key never completed, so it will run alone', about);
-    return;
-  }
-  const { letter, crashed, release } = handled;
-  if (letter) meter.count(METRICS.deadLetter);
-  if (crashed) {
-    meter.count(METRICS.crash);
-    meter.count(METRICS.error);
-    const { completed: run, lastError: error, failures } = release;
-    log.error('reconcile failed', { ...about, run, outcome: 'error', error, failures });
-  }
-  if (isHotLoop(release)) meter.count(METRICS.hotLoop);
-  if (release.restless === HOT_LOOP_RUNS) log.warn('this key keeps waking itself and is being slowed', about);
 }

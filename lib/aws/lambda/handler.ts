@@ -21,6 +21,7 @@ import { clusterDirectory } from '../fleet/directory.ts';
 import { receiveHeartbeat } from '../fleet/heartbeats.ts';
 import { SqsQueue } from '../sqs-queue.ts';
 import { type BatchParts, processBatch } from './batch.ts';
+import { reportCrash } from './report.ts';
 
 export type Handler = (event: SQSEvent, context: Context) => Promise<SQSBatchResponse>;
 
@@ -65,7 +66,17 @@ export function createHandler(controller: Controller, clusterConfigs: readonly C
     log,
     meter,
     queue,
-    scheduler: new Scheduler({ table, queue, clock: systemClock, ...policyOf(controller), skewMs }),
+    scheduler: new Scheduler({
+      table,
+      queue,
+      clock: systemClock,
+      ...policyOf(controller),
+      skewMs,
+      onCrash(key, settlement) {
+        reportCrash(key, settlement, { log, meter });
+        metrics.publishStoredMetrics();
+      },
+    }),
     runner: new Runner({
       controller,
       clusters,

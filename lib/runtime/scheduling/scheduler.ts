@@ -42,6 +42,8 @@ export interface SchedulerOptions extends Policy {
   clock: Clock;
   skewMs?: number;
   random?: () => number;
+  /** Told of a run that died alone, at once: the key may run next, and take this sandbox too. */
+  onCrash?: (key: Key, settlement: Settlement) => void;
 }
 
 export interface Run {
@@ -69,7 +71,6 @@ interface Turn {
   invocationEnd: number;
   isAlone: boolean;
   work: Work;
-  handled: Handled[];
 }
 
 /** Most runs are short, and a queue's shortest delay is a second. */
@@ -101,7 +102,7 @@ export class Scheduler {
     const sorted = deliveries.toSorted(mostDemandingFirst);
     for (const [index, delivery] of sorted.entries()) {
       const [key, rest] = [keyOf(delivery.message), sorted.slice(index + 1)];
-      const outcome = await this.#take({ key, delivery, rest, invocationEnd, isAlone, work, handled });
+      const outcome = await this.#take({ key, delivery, rest, invocationEnd, isAlone, work });
       handled.push(outcome);
       // A run that began after the whole batch arrived, or a follow-up that will bring one, serves the rest too.
       if (outcome !== 'obsolete' && outcome !== 'echo' && outcome !== 'hopped') break;
@@ -148,7 +149,7 @@ export class Scheduler {
         if (step === 'run-alone') await this.#prepareForCrash(key, item);
         if (step !== 'record-crash') return this.#run(turn, origin, item);
         // This message may be newer than the run that crashed, and then it still needs a run.
-        turn.handled.push(await this.#recordCrash(key, item));
+        await this.#recordCrash(key, item);
         continue;
       }
 
@@ -225,9 +226,12 @@ export class Scheduler {
     await table.amend(key, run, { soloRun: run, soloAt: clock.now() });
   }
 
-  #recordCrash(key: Key, item: KeyItem): Promise<Settlement> {
-    const { clock, backoff, random } = this.#options;
-    return this.#finish(key, item.run, settleCrash(item, backoff, clock.now(), random()));
+  async #recordCrash(key: Key, item: KeyItem): Promise<void> {
+    const { clock, backoff, random, onCrash } = this.#options;
+    const settlement = settleCrash(item, backoff, clock.now(), random());
+    // Before the release, after which nobody would find this crash again.
+    onCrash?.(key, settlement);
+    await this.#finish(key, item.run, settlement);
   }
 
   async #finish(key: Key, run: number, settlement: Settlement): Promise<Settlement> {

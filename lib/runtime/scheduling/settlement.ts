@@ -29,8 +29,6 @@ export interface Settlement {
   timerLane?: 'backlog';
   letter?: { error: string; failures: number };
   release: Release;
-  /** It records a run that died with its sandbox. */
-  crashed?: true;
 }
 
 // An item within 1 KB costs one write unit.
@@ -95,5 +93,5 @@ export function settle(
  */
 export function settleCrash(item: KeyItem, backoff: Backoff, now: number, random: number): Settlement {
   const lease = { item: { ...item, run: item.soloRun }, began: item.soloAt, origin: {} };
-  return { ...settle(lease, { outcome: 'error', error: CRASH_ERROR }, backoff, now, random), crashed: true };
+  return settle(lease, { outcome: 'error', error: CRASH_ERROR }, backoff, now, random);
 }
